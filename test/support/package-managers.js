@@ -1,0 +1,91 @@
+// The ways to fetch a Redis server, for server-binary.js. All but Homebrew write only inside .cache/ and
+// their own download cache, and none needs root.
+//
+//   condaInstall(join(CACHE, 'valkey'), 'valkey-server');   // any conda-forge package
+const { spawnSync } = require('node:child_process');
+const fs = require('node:fs');
+const { delimiter, join } = require('node:path');
+
+const CACHE = join(__dirname, '..', '..', '.cache');
+const APT_HOME = join(CACHE, 'redis-apt');
+const CONDA_HOME = join(CACHE, 'redis-conda');
+
+function onPath(program) {
+  const folders = (process.env.PATH ?? '').split(delimiter).filter(Boolean);
+  return folders.map((folder) => join(folder, program)).find((file) => fs.existsSync(file));
+}
+
+function run(program, args) {
+  const { status, error, stdout, stderr } = spawnSync(program, args, { encoding: 'utf8', timeout: 600_000 });
+  if (status !== 0) throw new Error(`${program}: ${error?.message ?? (stderr.trim() || stdout.trim())}`);
+}
+
+function aptInstall() {
+  fs.mkdirSync(CACHE, { recursive: true });
+  const work = fs.mkdtempSync(`${APT_HOME}-`);
+  try {
+    const [lists, archives, home] = ['lists', 'archives', 'home'].map((name) => join(work, name));
+    for (const folder of [lists, archives]) fs.mkdirSync(join(folder, 'partial'), { recursive: true });
+    // Lists of our own, since the system's may be empty or stale and only root can update them.
+    const settings = [`Dir::State::Lists=${lists}`, `Dir::Cache=${work}`, `Dir::Cache::Archives=${archives}`];
+    const apt = (...args) =>
+      run('apt-get', ['-qq', ...[...settings, 'Debug::NoLocking=1'].flatMap((s) => ['-o', s]), ...args]);
+    apt('update');
+    // This also brings the libraries that the machine lacks.
+    apt(
+      'install',
+      '--download-only',
+      '--reinstall',
+      '--no-install-recommends',
+      'redis-server',
+      'redis-tools',
+    );
+    for (const file of fs.readdirSync(archives)) {
+      if (file.endsWith('.deb')) run('dpkg-deb', ['-x', join(archives, file), home]);
+    }
+    const launcher = [
+      '#!/bin/sh',
+      'home=${0%/*}',
+      'for folder in "$home"/usr/lib/*-linux-* "$home"/lib/*-linux-*; do',
+      '  export LD_LIBRARY_PATH="$folder${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"',
+      'done',
+      'exec "$home/usr/bin/redis-server" "$@"\n',
+    ];
+    fs.writeFileSync(join(home, 'redis-server'), launcher.join('\n'), { mode: 0o755 });
+    fs.rmSync(APT_HOME, { recursive: true, force: true });
+    fs.renameSync(home, APT_HOME);
+  } finally {
+    fs.rmSync(work, { recursive: true, force: true });
+  }
+}
+
+const conda = () => ['micromamba', 'mamba', 'conda'].find(onPath);
+
+function condaInstall(folder, spec) {
+  if (!conda()) throw new Error(`Fetching ${spec} needs micromamba, mamba or conda on PATH.`);
+  fs.rmSync(folder, { recursive: true, force: true });
+  run(conda(), ['create', '-qy', '-p', folder, '--override-channels', '-c', 'conda-forge', spec]);
+}
+
+const PACKAGE_MANAGERS = [
+  {
+    plan: 'Downloading redis-server with apt-get and unpacking it in .cache/ (nothing is installed).',
+    available: () => onPath('apt-get'),
+    install: aptInstall,
+    binary: () => join(APT_HOME, 'redis-server'),
+  },
+  {
+    plan: 'Fetching redis-server from conda-forge into .cache/.',
+    available: conda,
+    install: () => condaInstall(CONDA_HOME, 'redis-server'),
+    binary: () => join(CONDA_HOME, 'bin', 'redis-server'),
+  },
+  {
+    plan: 'Running `brew install redis` (no service is started).',
+    available: () => onPath('brew'),
+    install: () => run('brew', ['install', 'redis']),
+    binary: () => onPath('redis-server'),
+  },
+];
+
+module.exports = { CACHE, PACKAGE_MANAGERS, condaInstall, onPath };

@@ -1,0 +1,114 @@
+// One client's connection through proxy.js, which is the file to use.
+const net = require('node:net');
+
+const SUBSCRIBE = /\r\n[ps]?subscribe\r\n/i;
+const END = Symbol('end');
+
+/** One direction. Bytes and the final close leave in order, once they are due and the way is open. */
+class Lane {
+  #queue = [];
+  #timer;
+
+  constructor(socket, isOpen) {
+    this.socket = socket;
+    this.isOpen = isOpen;
+  }
+
+  push(data, delayMs) {
+    this.#queue.push({ data, due: performance.now() + delayMs });
+    this.flush();
+  }
+
+  flush() {
+    clearTimeout(this.#timer);
+    while (this.#queue.length > 0 && this.isOpen()) {
+      const waitMs = this.#queue[0].due - performance.now();
+      if (waitMs > 0) {
+        this.#timer = setTimeout(() => this.flush(), waitMs);
+        return;
+      }
+      const { data } = this.#queue.shift();
+      if (data === END) this.socket.end();
+      else if (this.socket.writable) this.socket.write(data);
+    }
+  }
+}
+
+class Tunnel {
+  subscriber = false;
+  #proxy;
+  #client;
+  #server;
+  #toClient;
+  #toServer;
+  #losing;
+  #holding = false;
+
+  constructor(client, proxy) {
+    const server = net.connect({ host: proxy.target.host, port: proxy.target.port, noDelay: true });
+    const isOpen = () => !proxy.swallows(this);
+    this.#proxy = proxy;
+    this.#client = client;
+    this.#server = server;
+    this.#toClient = new Lane(client, isOpen);
+    this.#toServer = new Lane(server, isOpen);
+    client.on('data', (data) => this.#onRequest(data));
+    server.on('data', (data) => this.#onReply(data));
+    client.on('close', () => this.#holding || this.#toServer.push(END, proxy.latencyMs));
+    server.on('close', () => this.#toClient.push(END, proxy.latencyMs));
+    let open = 2;
+    for (const socket of [client, server]) {
+      socket.on('error', () => {});
+      socket.on('close', () => --open === 0 && proxy.tunnels.delete(this));
+    }
+  }
+
+  flush() {
+    this.#toServer.flush();
+    this.#toClient.flush();
+  }
+
+  cut() {
+    this.#client.destroy();
+    this.#server.destroy();
+  }
+
+  #onRequest(data) {
+    const text = data.toString();
+    this.subscriber ||= SUBSCRIBE.test(text);
+    this.#proxy.emit('request', text);
+    const trap = this.#losing ? undefined : this.#proxy.traps.take(text);
+    if (trap?.kind === 'hold') return this.#hold(data, trap);
+    this.#losing ??= trap;
+    this.#toServer.push(data, this.#proxy.latencyMs);
+  }
+
+  #onReply(data) {
+    const trap = this.#losing;
+    this.#losing = undefined;
+    if (trap && !data.includes('-NOSCRIPT')) {
+      this.#client.destroy();
+      trap.resolve();
+      return;
+    }
+    // After NOSCRIPT nothing has run, so the reply to lose is that of the next try.
+    if (trap)
+      this.#proxy.traps.rearm({ ...trap, matches: (text) => trap.matches(text) || /\neval\r/i.test(text) });
+    this.#toClient.push(data, this.#proxy.latencyMs);
+  }
+
+  #hold(data, trap) {
+    this.#holding = true;
+    this.#client.destroy();
+    // Redis closes its side only after it has run what came before our close.
+    const closed = new Promise((resolve) => this.#server.once('close', () => resolve()));
+    const deliver = () => {
+      this.#toServer.push(data, 0);
+      this.#toServer.push(END, 0);
+      return closed;
+    };
+    trap.resolve({ text: data.toString(), deliver });
+  }
+}
+
+module.exports = { Tunnel };
