@@ -1,0 +1,50 @@
+-- Takes the lock or joins its queue. Sent again for a waiting ticket, it is that client's heartbeat.
+--
+-- id, mode, lease  the ticket; the lease in ms
+-- if_busy          "fail"; "queue"; or "watch": be woken instead of granted
+-- rank             the place that the ticket had before, if any
+-- holding          what the ticket's owner holds meanwhile, for deadlock reports, if any
+-- Result           the token if granted, else { wake, rank, epoch } or, unless queued, { wake, owner, waiting }
+
+local function grant_at_once(lock, id, mode, lease)
+  local fence = token.take(1)
+  holders.add(lock, id, fence, mode, request.identity, lease)
+  return fence
+end
+
+local function acquire(lock, id, mode, lease, if_busy, rank, holding)
+  if mode == 'x' and call('EXISTS', lock.key, lock.state) == 0 then
+    return grant_at_once(lock, id, mode, lease)
+  end
+
+  holders.load(lock)
+  holders.drop_expired(lock)
+  if lock.mode and capacity_of(lock.mode) ~= capacity_of(mode) then
+    refuse('kind', lock.mode)
+  end
+
+  local details = { mode = mode, lease = lease, identity = request.identity, holding = holding }
+  details.watch = if_busy == 'watch' or nil
+  local epoch
+  if rank and not holders.find(lock, id) then
+    rank, epoch = queue.join(lock, id, details, rank)
+  end
+  local open = lock.mode ~= 'x' and settle(lock)
+
+  local owner = holders.find(lock, id)
+  -- The write also gives a WAIT that follows a repeated request something to wait for.
+  if owner and holders.extend(lock, owner, tonumber(lease)) then
+    return (select(2, holders.parse(owner)))
+  end
+  if open and not owner and holders.admit(lock, mode) then
+    return grant_at_once(lock, id, mode, lease)
+  end
+
+  local reply = if_busy == 'queue' and {} or describe_busy(lock)
+  if if_busy ~= 'fail' and not epoch then
+    rank, epoch = queue.join(lock, id, details, rank)
+  end
+  reply.rank, reply.epoch = rank, epoch
+  reply.wake = lock.mode and holders.first_expiry(lock) or redisson.yield_left(lock) or HEARTBEAT_MS
+  return reply
+end

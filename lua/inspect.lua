@@ -1,0 +1,54 @@
+-- Two operations that read a lock and write nothing.
+
+local PAGE = 200
+
+-- Result  { mode, ttl, used, horizon }, or false if the lock is free. Every token so far is below `horizon`.
+local function status(lock)
+  holders.load(lock)
+  if not lock.mode then
+    return false
+  end
+  local used = lock.used
+  if has_shares(lock) then
+    for _, owner in ipairs(call('ZRANGEBYSCORE', lock.leases, '-inf', now_ms() - 1, 'LIMIT', 0, PAGE)) do
+      used = used - weight_of((select(3, holders.parse(owner))))
+    end
+  end
+  return { mode = lock.mode, ttl = lock.ttl, used = used, horizon = digits(token.peek()) }
+end
+
+-- One page of holders or of waiters, so that a crowd does not hold up the server.
+--
+-- cursor  "0" at first, then what the last page returned: an HSCAN cursor, or "(" and a rank
+-- Result  { now, cursor, holders = { { owner, count, ttl } }, waiters = { { id, rank, details } } }
+local function inspect(lock, cursor)
+  holders.load(lock)
+  local page = { now = now_ms(), holders = {}, waiters = {} }
+  if string.sub(cursor, 1, 1) ~= '(' then
+    local next_cursor, owners = unpack(call('HSCAN', lock.key, cursor, 'COUNT', PAGE))
+    for i = 1, #owners, 2 do
+      local deadline = has_shares(lock) and call('ZSCORE', lock.leases, owners[i])
+      local ttl = deadline and deadline - now_ms() or lock.ttl
+      if ttl >= 0 then
+        page.holders[#page.holders + 1] = { owners[i], owners[i + 1], ttl }
+      end
+    end
+    if next_cursor ~= '0' then
+      page.cursor = next_cursor
+      return page
+    end
+    cursor = '(0'
+  end
+
+  local tickets = call('ZRANGEBYSCORE', lock.queue, cursor, '+inf', 'WITHSCORES', 'LIMIT', 0, PAGE)
+  for i = 1, #tickets, 2 do
+    local details = queue.read(lock, tickets[i])
+    if details then
+      page.waiters[#page.waiters + 1] = { tickets[i], tickets[i + 1], details }
+    end
+  end
+  if #tickets == 2 * PAGE then
+    page.cursor = '(' .. tickets[#tickets]
+  end
+  return page
+end

@@ -1,0 +1,168 @@
+-- Who holds a lock.
+--
+-- The lock's hash maps each owner, "id token mode host pid label", to its re-entry count. The mode is
+-- x (exclusive), r (shared) or "permits/capacity". An exclusive hold is that hash and its TTL, nothing else.
+-- Other holds are shares: each has its own deadline in `leases`, and the hash lives until the latest.
+--
+-- `lock` is a table of the four key names. holders.load adds `mode` (nil while free) and `used` (by shares).
+
+local holders = {}
+
+function holders.owner(id, fence, mode, identity)
+  return id .. ' ' .. fence .. ' ' .. mode .. ' ' .. identity
+end
+
+-- Returns id, token, mode and identity; nothing for an owner that Redisson wrote.
+function holders.parse(owner)
+  return string.match(owner, '^(%S+:%S+) (%d+) (%S+) (.*)$')
+end
+
+local function weight_of(mode)
+  return tonumber(string.match(mode, '^%d+')) or 1
+end
+
+-- Nil for all but semaphores.
+local function capacity_of(mode)
+  return tonumber(string.match(mode, '/(%d+)$'))
+end
+
+local function has_shares(lock)
+  return lock.mode ~= nil and lock.mode ~= 'x'
+end
+
+-- The one admission rule.
+function holders.admit(lock, mode)
+  if not lock.mode then
+    return true
+  end
+  if lock.mode == 'x' or mode == 'x' then
+    return false
+  end
+  local capacity = capacity_of(mode)
+  return capacity == capacity_of(lock.mode) and (not capacity or lock.used + weight_of(mode) <= capacity)
+end
+
+-- Reads the lock without writing, and refuses a key that holds somebody's data.
+function holders.load(lock)
+  local owner = redis.pcall('HRANDFIELD', lock.key)
+  lock.owner, lock.mode = owner, nil
+  if not owner then
+    return
+  end
+  if type(owner) == 'table' then
+    if string.find(owner.err, 'WRONGTYPE') then
+      refuse('foreign', lock.key)
+    end
+    error(owner)
+  end
+  local _, _, mode = holders.parse(owner)
+  lock.ttl = call('PTTL', lock.key)
+  if lock.ttl == -1 or not (mode or string.match(owner, '^%x+%-%x+%-%x+%-%x+%-%x+:%-?%d+')) then
+    refuse('foreign', lock.key)
+  end
+  lock.mode = mode or 'x'
+  if has_shares(lock) then
+    lock.used = tonumber(call('HGET', lock.state, 'used')) or 0
+  end
+end
+
+-- Returns the owner that a ticket holds the lock as, if it does.
+function holders.find(lock, id)
+  if has_shares(lock) then
+    local owner = call('HGET', lock.state, 'share ' .. id)
+    -- The hash has the last word: it may have been deleted and taken anew since.
+    return owner and call('HEXISTS', lock.key, owner) == 1 and owner
+  end
+  return lock.mode and holders.parse(lock.owner) == id and lock.owner
+end
+
+local function share_deadline(lock, index)
+  return tonumber(call('ZRANGE', lock.leases, index, index, 'WITHSCORES')[2])
+end
+
+-- The state hash serves both the waiters and the shares, so it outlives either.
+function holders.keep_state(lock)
+  call('PEXPIRE', lock.state, WAITER_TTL_MS + (has_shares(lock) and lock.ttl or 0))
+end
+
+local function follow_latest_share(lock)
+  local latest = share_deadline(lock, -1)
+  if latest then
+    lock.ttl = math.max(latest - now_ms(), 1)
+    call('PEXPIRE', lock.key, lock.ttl)
+    call('PEXPIRE', lock.leases, lock.ttl)
+    holders.keep_state(lock)
+  end
+end
+
+-- Milliseconds until the first of the present holds runs out.
+function holders.first_expiry(lock)
+  if has_shares(lock) then
+    return math.max((share_deadline(lock, 0) or now_ms() + lock.ttl) - now_ms(), 0)
+  end
+  return lock.ttl
+end
+
+function holders.add(lock, id, fence, mode, identity, ttl)
+  local owner = holders.owner(id, fence, mode, identity)
+  local was_free = not lock.mode
+  call('HSET', lock.key, owner, '1')
+  lock.owner, lock.mode, lock.ttl = owner, mode, ttl
+  if mode == 'x' then
+    call('PEXPIRE', lock.key, ttl)
+    return
+  end
+  if was_free then
+    -- Shares whose hash expired or was deleted count for nothing.
+    call('UNLINK', lock.leases)
+    lock.used = 0
+  end
+  lock.used = lock.used + weight_of(mode)
+  call('HSET', lock.state, 'share ' .. id, owner, 'used', lock.used)
+  call('ZADD', lock.leases, now_ms() + ttl, owner)
+  follow_latest_share(lock)
+end
+
+function holders.remove(lock, owner)
+  local removed = call('HDEL', lock.key, owner)
+  if not has_shares(lock) then
+    lock.owner, lock.mode = nil, nil
+    return
+  end
+  local id, _, mode = holders.parse(owner)
+  call('ZREM', lock.leases, owner)
+  call('HDEL', lock.state, 'share ' .. id)
+  call('HINCRBY', lock.state, 'used', 0 - removed * weight_of(mode))
+  follow_latest_share(lock)
+  holders.load(lock)
+end
+
+-- Gives a hold at least `ttl` ms from now. Returns false for a share whose deadline has passed.
+function holders.extend(lock, owner, ttl)
+  if not has_shares(lock) then
+    lock.ttl = math.max(lock.ttl, ttl)
+    call('PEXPIRE', lock.key, lock.ttl)
+    return true
+  end
+  -- A script that opens with a deletion may go on writing when Redis is out of memory.
+  call('HDEL', lock.state, '')
+  local deadline = tonumber(call('ZSCORE', lock.leases, owner))
+  if not deadline or deadline < now_ms() then
+    return false
+  end
+  call('ZADD', lock.leases, math.max(deadline, now_ms() + ttl), owner)
+  follow_latest_share(lock)
+  return true
+end
+
+function holders.drop_expired(lock)
+  if has_shares(lock) then
+    local expired = call('ZRANGEBYSCORE', lock.leases, '-inf', now_ms() - 1, 'LIMIT', 0, request.steps_left)
+    for _, owner in ipairs(expired) do
+      if has_shares(lock) then
+        holders.remove(lock, owner)
+      end
+    end
+    request.steps_left = request.steps_left - #expired
+  end
+end

@@ -1,0 +1,34 @@
+-- Ends a ticket, whether it holds or waits, and hands the lock on. Ticket ids are never reused,
+-- so a late copy frees nothing.
+--
+-- id      the ticket
+-- fence   its token, if it holds the lock exclusively; this only saves a look-up
+-- keep    ms for which the name shall stay taken, if any
+-- Result  true if the ticket held the lock, else { owner, waiting }
+
+local function release(lock, id, fence, keep)
+  if fence and not keep then
+    if redis.pcall('HDEL', lock.key, holders.owner(id, fence, 'x', request.identity)) == 1 then
+      if request.redisson or call('EXISTS', lock.state) == 1 then
+        hand_over(lock)
+      end
+      return true
+    end
+  end
+
+  holders.load(lock)
+  local owner = holders.find(lock, id)
+  if not owner then
+    queue.leave(lock, id)
+    settle(lock)
+    return describe_busy(lock)
+  end
+  holders.remove(lock, owner)
+  if keep then
+    -- Under another id, out of reach of this ticket's late renewals and releases.
+    holders.add(lock, id .. '.kept', fence, 'x', request.identity, keep)
+  else
+    hand_over(lock)
+  end
+  return true
+end

@@ -1,0 +1,103 @@
+import { describeKind, type Mode } from './modes';
+import { quote } from './printable';
+import { describeParty, type Party } from './state';
+
+/** The base of every error about a lock. Bad arguments give a `TypeError` or `RangeError` instead. */
+export abstract class LockError extends Error {
+  /** Stable across releases, unlike the message. */
+  abstract readonly code: string;
+
+  /** @param lockName The lock's name; for `list()`, the pattern. */
+  constructor(
+    readonly lockName: string,
+    problem: string,
+    options?: ErrorOptions,
+  ) {
+    super(`Lock ${quote(lockName)} ${problem}`, options);
+  }
+}
+
+/** `waitMs` passed while somebody else had the lock. */
+export class LockTimeoutError extends LockError {
+  override readonly name = 'LockTimeoutError';
+  readonly code = 'LOCK_TIMEOUT';
+
+  /**
+   * @param holder One of the lock's holders, if Redis named one in time.
+   * @param queueLength How many others were waiting.
+   */
+  constructor(
+    lockName: string,
+    readonly waitMs: number,
+    readonly holder: Party | undefined,
+    readonly queueLength: number,
+    explanation = `it is held by ${holder ? describeParty(holder) : 'another owner'}, with ${queueLength} waiting`,
+  ) {
+    super(lockName, `was not acquired within ${waitMs} ms: ${explanation}.`);
+  }
+}
+
+/** Why a hold ended before its release. */
+export type LossReason = 'expired' | 'forced' | 'gone' | 'closed';
+
+const LOSS_EXPLANATIONS: Record<LossReason, string> = {
+  expired: 'its lease ran out',
+  forced: 'it was unlocked by force',
+  gone: 'Redis no longer has it',
+  closed: 'close() stopped waiting for its holder',
+};
+
+/** The lock was lost while it was held. Somebody else may have it now. */
+export class LockLostError extends LockError {
+  override readonly name = 'LockLostError';
+  readonly code = 'LOCK_LOST';
+
+  constructor(
+    lockName: string,
+    readonly reason: LossReason,
+    options?: ErrorOptions,
+  ) {
+    super(lockName, `was lost: ${LOSS_EXPLANATIONS[reason]}.`, options);
+  }
+}
+
+/** Redis cannot be reached, or refuses the request. `cause` says which. */
+export class LockUnavailableError extends LockError {
+  override readonly name = 'LockUnavailableError';
+  readonly code = 'LOCK_UNAVAILABLE';
+  declare readonly cause: Error;
+
+  constructor(lockName: string, problem: string, cause: Error) {
+    super(lockName, `is unavailable: ${problem}`, { cause });
+  }
+}
+
+/** `unlock()` without a matching `lock()`, or a handle used after its release. */
+export class LockNotHeldError extends LockError {
+  override readonly name = 'LockNotHeldError';
+  readonly code = 'LOCK_NOT_HELD';
+}
+
+/** The call cannot work as it is written. The message says how to write it instead. */
+export class LockUsageError extends LockError {
+  override readonly name = 'LockUsageError';
+  readonly code = 'LOCK_USAGE';
+}
+
+/** The client was closed before the lock was acquired. */
+export class LockClosedError extends LockError {
+  override readonly name = 'LockClosedError';
+  readonly code = 'LOCK_CLOSED';
+
+  constructor(lockName: string) {
+    super(lockName, 'cannot be used: its client is closed.');
+  }
+}
+
+export function kindConflict(name: string, inUseAs: Mode, wanted: Mode): LockUsageError {
+  return new LockUsageError(
+    name,
+    `is in use as ${describeKind(inUseAs)}, so it cannot be taken as ${describeKind(wanted)}. ` +
+      'Give each its own name, or use the same kind and capacity everywhere.',
+  );
+}

@@ -1,0 +1,127 @@
+import { channel } from 'node:diagnostics_channel';
+import type { EventEmitter } from 'eventemitter3';
+import type { LockLostError } from './errors';
+import type { ModeKind } from './modes';
+import { inRootContext } from './timers';
+
+/** What every event about a lock carries. Re-entries cause no events. */
+export interface LockEvent {
+  name: string;
+  mode: ModeKind;
+}
+
+/** The lock was granted. */
+export interface AcquiredEvent extends LockEvent {
+  token: number;
+  /** Time from the call to the grant. */
+  waitMs: number;
+}
+
+/** The lock was released. */
+export interface ReleasedEvent extends AcquiredEvent {
+  /** Time from the grant to the end of the hold. */
+  holdMs: number;
+}
+
+/** The lock was lost. No `released` event follows. */
+export interface LostEvent extends ReleasedEvent {
+  error: LockLostError;
+}
+
+/** What a warning is about. */
+export type WarningCode =
+  | 'DEADLOCK'
+  | 'WAITING_BEHIND_HANDLE'
+  | 'RELEASE_FAILED'
+  | 'NO_CHANNEL_ACCESS'
+  | 'EVICTION_POLICY'
+  | 'REPLICAS_UNKNOWN'
+  | 'LISTENER_THREW';
+
+/** Something that needs a person's attention. Without a listener it goes to `process.emitWarning`. */
+export class LockWarning extends Error {
+  override readonly name = 'LockWarning';
+
+  /** @param lockName Set if the warning is about one lock. */
+  constructor(
+    readonly code: WarningCode,
+    message: string,
+    readonly lockName?: string,
+  ) {
+    super(message);
+  }
+}
+
+/** The events of a client. Listeners run outside any owner. */
+export interface LockEvents {
+  /** A caller has joined a lock's queue. */
+  waiting: (event: LockEvent) => void;
+  acquired: (event: AcquiredEvent) => void;
+  released: (event: ReleasedEvent) => void;
+  lost: (event: LostEvent) => void;
+  warning: (warning: LockWarning) => void;
+}
+
+/** Published on the diagnostics channel `redis-baton:wait` when a wait ends, in the caller's async context. */
+export interface WaitMessage extends LockEvent {
+  /** When the wait began, by `performance.now()`. */
+  startTime: number;
+  durationMs: number;
+  outcome: 'acquired' | 'busy' | 'failed';
+  /** Set if it failed or was aborted. */
+  error?: unknown;
+}
+
+/** Published on the diagnostics channel `redis-baton:hold` when a hold ends. */
+export interface HoldMessage extends LockEvent {
+  token: number;
+  /** When the hold began, by `performance.now()`. */
+  startTime: number;
+  durationMs: number;
+  outcome: 'released' | 'lost';
+  error?: LockLostError;
+}
+
+export const waitChannel = channel('redis-baton:wait');
+export const holdChannel = channel('redis-baton:hold');
+
+export type Warn = (code: WarningCode, message: string, lockName?: string) => void;
+
+/** Emits a client's events so that no listener can harm a lock. */
+export class Reporter {
+  readonly #emitter: EventEmitter<LockEvents>;
+  readonly #given = new Set<WarningCode>();
+
+  constructor(emitter: EventEmitter<LockEvents>) {
+    this.#emitter = emitter;
+  }
+
+  /** Lets the caller skip building an event that nobody hears. */
+  wants(event: keyof LockEvents): boolean {
+    return this.#emitter.listenerCount(event) > 0;
+  }
+
+  emit<E extends keyof LockEvents>(event: E, ...payload: EventEmitter.EventArgs<LockEvents, E>): void {
+    try {
+      inRootContext(() => this.#emitter.emit(event, ...payload));
+    } catch (error) {
+      const warning = new LockWarning('LISTENER_THREW', `A listener for "${event}" threw: ${String(error)}`);
+      if (event === 'warning') process.emitWarning(warning);
+      else this.#deliver(warning);
+    }
+  }
+
+  /** A warning about the set-up, and not about one lock, is given once. */
+  readonly warn: Warn = (code, message, lockName) => {
+    if (lockName === undefined) {
+      if (this.#given.has(code)) return;
+      this.#given.add(code);
+    }
+    this.#deliver(new LockWarning(code, message, lockName));
+  };
+
+  #deliver(warning: LockWarning): void {
+    if (this.wants('warning')) this.emit('warning', warning);
+    else process.emitWarning(warning);
+  }
+}

@@ -1,0 +1,137 @@
+import { inspect } from 'node:util';
+import type { Cluster, Redis } from 'ioredis';
+import { printable } from './printable';
+
+/** Options of every client. */
+export interface MemoryLocksOptions {
+  /** The lease that the watchdog gives and renews: how long a dead holder keeps its lock. Default 30,000. */
+  watchdogMs?: number;
+  /** Shown by `inspect()` beside this client's host and pid. */
+  label?: string;
+}
+
+/** Options of every client on Redis. */
+export interface RedisLocksOptions extends MemoryLocksOptions {
+  /** Put before a lock's name to make its key. Default `'lock:'`. */
+  prefix?: string;
+  /** How long a call keeps trying while Redis cannot be reached. Default 10,000. */
+  unavailableMs?: number;
+  /** How many replicas must confirm a grant. By default one where there are any; 0 turns it off. */
+  replicas?: number;
+}
+
+/** Options of `createLocks`: one server, Sentinel group or Cluster, or else a quorum. */
+export type LocksOptions = RedisLocksOptions &
+  (
+    | {
+        /** An ioredis client or a URL. The library opens its own connections and never closes yours. */
+        redis: Redis | Cluster | string;
+        /** Share locks with Java Redisson's `RLock`. The default prefix is then empty. */
+        redisson?: boolean;
+        quorum?: never;
+      }
+    | {
+        /** Three or more independent servers, of which a majority must grant each lock. */
+        quorum: readonly (Redis | Cluster | string)[];
+        redis?: never;
+        redisson?: never;
+      }
+  );
+
+/** Options of every call that takes a lock. */
+export interface LockOptions {
+  /** How long to wait for the lock. By default for ever, and not at all in the `try` forms. */
+  waitMs?: number;
+  /** A fixed lease, which is never renewed. By default the watchdog renews the lease while the hold lasts. */
+  leaseMs?: number;
+  /** Ends the wait; the call rejects with the signal's reason. It has no effect once the lock is held. */
+  signal?: AbortSignal;
+}
+
+/** Options of the calls of a semaphore. */
+export interface SemaphoreOptions extends LockOptions {
+  /** How many permits to take. Default 1. */
+  permits?: number;
+}
+
+/** Options of `once`. */
+export interface OnceOptions {
+  /** How long the name stays taken after the function has succeeded. */
+  keepMs: number;
+}
+
+/** Options of `close`. */
+export interface CloseOptions {
+  /** How long holders get to finish before their signals are aborted. Default 5,000. */
+  drainMs?: number;
+}
+
+/** Names that begin with this would collide with the helper keys. */
+export const RESERVED_PREFIX = '~baton:';
+
+const MAX_INTEGER = 2 ** 31 - 1;
+const MAX_NAME_BYTES = 1024;
+
+/** Shows a bad value without its contents, which may be a client with a password. */
+export function show(value: unknown): string {
+  return printable(inspect(value, { depth: -1, maxStringLength: 40 }));
+}
+
+export function checkText(what: string, value: unknown, minBytes = 1, maxBytes = MAX_NAME_BYTES): string {
+  if (typeof value !== 'string') throw new TypeError(`${what} must be a string; got ${show(value)}.`);
+  const bytes = Buffer.byteLength(value);
+  if (bytes < minBytes || bytes > maxBytes) {
+    throw new RangeError(`${what} must be ${minBytes} to ${maxBytes} bytes long; got ${bytes}.`);
+  }
+  // Lone surrogates all become U+FFFD on the wire, so different names would share a key.
+  if (!value.isWellFormed()) throw new RangeError(`${what} must be well-formed Unicode; got ${show(value)}.`);
+  return value;
+}
+
+export function checkName(value: unknown): string {
+  const name = checkText('A lock name', value);
+  if (name.startsWith(RESERVED_PREFIX)) {
+    throw new RangeError(
+      `A lock name must not begin with "${RESERVED_PREFIX}", which marks the library's own keys.`,
+    );
+  }
+  return name;
+}
+
+export function checkInteger(what: string, value: unknown, min: number, max = MAX_INTEGER): number {
+  const unit = what.endsWith('Ms') ? ' of milliseconds' : '';
+  if (typeof value !== 'number') throw new TypeError(`${what} must be a number${unit}; got ${show(value)}.`);
+  if (!Number.isInteger(value) || value < min || value > max) {
+    throw new RangeError(`${what} must be a whole number${unit} from ${min} to ${max}; got ${value}.`);
+  }
+  return value;
+}
+
+export function checkFunction(what: string, value: unknown): void {
+  if (typeof value !== 'function') throw new TypeError(`${what} needs a function; got ${show(value)}.`);
+}
+
+export function checkKeys(options: unknown, known: readonly string[]): void {
+  if (Object.prototype.toString.call(options) !== '[object Object]') {
+    throw new TypeError(`Options must be an object with any of ${known.join(', ')}; got ${show(options)}.`);
+  }
+  for (const key of Object.keys(options as object)) {
+    if (!known.includes(key))
+      throw new TypeError(`Unknown option ${show(key)}. Known are ${known.join(', ')}.`);
+  }
+}
+
+const LOCK_KEYS = ['waitMs', 'leaseMs', 'signal'];
+const SEMAPHORE_KEYS = [...LOCK_KEYS, 'permits'];
+
+/** @param capacity Given for a semaphore. */
+export function checkLockOptions(options: SemaphoreOptions, capacity: number | undefined): void {
+  checkKeys(options, capacity === undefined ? LOCK_KEYS : SEMAPHORE_KEYS);
+  const { waitMs, leaseMs, signal, permits } = options;
+  if (waitMs !== undefined) checkInteger('waitMs', waitMs, 0);
+  if (leaseMs !== undefined) checkInteger('leaseMs', leaseMs, 1);
+  if (permits !== undefined) checkInteger('permits', permits, 1, capacity);
+  if (signal !== undefined && typeof signal?.throwIfAborted !== 'function') {
+    throw new TypeError(`signal must be an AbortSignal; got ${show(signal)}.`);
+  }
+}

@@ -1,0 +1,67 @@
+import type { Mode, ModeKind } from './modes';
+import { printable, quote } from './printable';
+
+/** A holder of a lock, or a waiter for it. */
+export interface Party {
+  /** Unique to one wait and the hold that follows it. */
+  id: string;
+  /** The lock's name. */
+  name: string;
+  /** `null` for a Java Redisson holder, which records only its id. */
+  host: string | null;
+  pid: number | null;
+  /** The `label` option of its client. */
+  label: string | null;
+  mode: ModeKind;
+  /** In a semaphore: the permits held or wanted. */
+  permits?: number;
+  /** In a semaphore: its size. */
+  capacity?: number;
+}
+
+/** An owner that holds a lock. */
+export interface Holder extends Party {
+  /** How many times the owner has entered. */
+  count: number;
+  /** The token of the grant. `null` for a Java Redisson holder. */
+  token: number | null;
+  /** Time since the grant. `null` for a Java Redisson holder. */
+  ageMs: number | null;
+  /** Time until the hold runs out unless it is renewed. */
+  leaseLeftMs: number;
+}
+
+/** A hold, named by its lock and its holder's `id`. */
+export interface HoldReference {
+  name: string;
+  id: string;
+}
+
+/** A caller in a lock's queue. */
+export interface Waiter extends Party {
+  /** Time since it joined the queue. */
+  ageMs: number;
+  /** What its owner holds meanwhile. Filled in once it has waited for three seconds. */
+  holding: HoldReference[];
+}
+
+/** What `inspect()` returns. */
+export interface LockState {
+  holders: Holder[];
+  /** In the order in which they will be served. */
+  waiters: Waiter[];
+}
+
+/** What `list()` yields. */
+export interface NamedLockState extends LockState {
+  name: string;
+}
+
+export function describeParty({ id, host, pid, label }: Party): string {
+  if (host === null) return `Redisson owner ${printable(id)}`;
+  return `pid ${pid} on ${printable(host)}${label === null ? '' : ` (${quote(label)})`}`;
+}
+
+export function describeMode({ kind, weight, capacity }: Mode): Pick<Party, 'mode' | 'permits' | 'capacity'> {
+  return kind === 'permits' ? { mode: kind, permits: weight, capacity } : { mode: kind };
+}

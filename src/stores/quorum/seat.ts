@@ -1,0 +1,104 @@
+import {
+  StoreError,
+  type Busy,
+  type Grant,
+  type Release,
+  type Renewal,
+  type Store,
+  type Ticket,
+} from '../store';
+
+const PROBE_MS = 100;
+
+/** One server of a quorum. While it is failing it gets a probe now and then, not the whole load. */
+export class Server {
+  #failure: StoreError | undefined;
+  #probeAt = 0;
+
+  constructor(readonly store: Store) {}
+
+  async ask<T>(request: (store: Store) => Promise<T>): Promise<T> {
+    if (this.#failure) {
+      if (performance.now() < this.#probeAt) throw this.#failure;
+      this.#probeAt = performance.now() + PROBE_MS;
+    }
+    try {
+      const answer = await request(this.store);
+      this.#failure = undefined;
+      return answer;
+    } catch (error) {
+      if (error instanceof StoreError && error.transient && !error.mayRun) {
+        this.#failure = error;
+        this.#probeAt = performance.now() + PROBE_MS;
+      }
+      throw error;
+    }
+  }
+}
+
+/** One attempt's part on one server. */
+export class Seat {
+  readonly #server: Server;
+  readonly #ticket: Ticket;
+  /** This server's own token, while it is known to have the hold. */
+  #token: number | undefined;
+  #acquiring: Promise<Grant | Busy> | undefined;
+  /** Whether the server may have anything of this ticket. */
+  #touched = false;
+  #lostIt = false;
+  #released = false;
+
+  constructor(server: Server, ticket: Ticket) {
+    this.#server = server;
+    this.#ticket = ticket;
+  }
+
+  get holds(): boolean {
+    return this.#token !== undefined;
+  }
+
+  acquire(ifBusy: 'fail' | 'watch'): Promise<Grant | Busy> {
+    return (this.#acquiring = this.#acquire(ifBusy));
+  }
+
+  /**
+   * A server that lacks the hold is first asked for it, so that the hold can outlive another server.
+   * Gives `undefined` if that is refused, and false if the server had the hold and lost it.
+   */
+  async renew(renewal: Renewal): Promise<boolean | undefined> {
+    if (!this.holds && !this.#released) await (this.#acquiring ?? this.acquire('fail'));
+    const token = this.#token;
+    if (token === undefined || this.#released) return undefined;
+    const held = await this.#server.ask((store) => store.renew(this.#ticket, { ...renewal, token }));
+    this.#lostIt = !held;
+    return held;
+  }
+
+  /** After a majority has vouched for the hold, a server that lost it may be asked for it again. */
+  vouch(): void {
+    if (this.#lostIt) this.#token = undefined;
+    this.#lostIt = false;
+  }
+
+  async release({ keepMs }: Release): Promise<true | Busy> {
+    const repeated = this.#released;
+    this.#released = true;
+    await this.#acquiring?.catch(() => {});
+    if (repeated || !this.#touched) return { type: 'busy', waiting: 0 };
+    return this.#server.store.release(this.#ticket, this.holds ? { token: this.#token, keepMs } : {});
+  }
+
+  async #acquire(ifBusy: 'fail' | 'watch'): Promise<Grant | Busy> {
+    try {
+      const answer = (await this.#server.ask((store) => store.acquire(this.#ticket, ifBusy))) as Grant | Busy;
+      if (answer.type === 'granted') this.#token = answer.token;
+      this.#touched ||= this.holds || ifBusy === 'watch';
+      return answer;
+    } catch (error) {
+      this.#touched ||= error instanceof StoreError && error.mayRun;
+      throw error;
+    } finally {
+      this.#acquiring = undefined;
+    }
+  }
+}

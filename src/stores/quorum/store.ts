@@ -1,0 +1,255 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Holder, LockState, Waiter } from '../../state';
+import {
+  HEARTBEAT_MS,
+  RELAY_TURNS,
+  type Busy,
+  type Grant,
+  type IfBusy,
+  type Queued,
+  type Release,
+  type Renewal,
+  type Status,
+  type Store,
+  type StoreClient,
+  type StoreListener,
+  type Ticket,
+} from '../store';
+import { askMajority, majorityOf, noMajority, poll } from './poll';
+import { Seat, Server } from './seat';
+
+const SPLIT_TRIES = 4;
+
+/** What the quorum knows of one ticket. */
+interface Bid {
+  /** Each attempt has its own id on the servers, so that a late undo cannot free the next one. */
+  attempt?: Ticket;
+  seats: Seat[];
+  splits: number;
+  /** Set once a majority has granted it. */
+  token?: number;
+  busy: Busy;
+}
+
+/** This client's tickets that want one name. */
+interface Contest {
+  readonly ids: Set<string>;
+  wakes: number;
+}
+
+const ticketIdOf = (attemptId: string): string => attemptId.replace(/\.\d+/, '');
+
+/**
+ * Redlock: a hold counts while a majority of independent servers has it. They keep no common queue,
+ * so waiters are woken when a server sees the lock come free, and try again.
+ */
+export class QuorumStore implements Store {
+  readonly ordered = false;
+  readonly #servers: Server[];
+  readonly #majority: number;
+  readonly #listener: StoreListener;
+  readonly #bids = new Map<string, Bid>();
+  readonly #contests = new Map<string, Contest>();
+  #attempts = 0;
+
+  constructor(members: ((client: StoreClient) => Store)[], client: StoreClient) {
+    const { listener } = client;
+    const onBehalf: StoreListener = {
+      ...listener,
+      evicted: (attemptId) => {
+        const id = ticketIdOf(attemptId);
+        const bid = this.#bids.get(id);
+        if (bid?.attempt?.id === attemptId && bid.token !== undefined) listener.evicted(id, bid.token);
+      },
+      wake: (name, ms) => {
+        const contest = this.#contests.get(name);
+        if (contest) contest.wakes++;
+        listener.wake(name, ms);
+      },
+    };
+    this.#listener = listener;
+    this.#servers = members.map((open) => new Server(open({ ...client, listener: onBehalf })));
+    this.#majority = majorityOf(members.length);
+  }
+
+  async acquire(ticket: Ticket, ifBusy: IfBusy): Promise<Grant | Queued | Busy> {
+    const bid = this.#bids.get(ticket.id) ?? { seats: [], splits: 0, busy: { type: 'busy', waiting: 0 } };
+    this.#bids.set(ticket.id, bid);
+    if (ifBusy === 'fail') return this.#try(ticket, bid);
+
+    const contest = this.#contests.get(ticket.name) ?? { ids: new Set(), wakes: 0 };
+    this.#contests.set(ticket.name, contest);
+    const isNew = !contest.ids.has(ticket.id);
+    contest.ids.add(ticket.id);
+    // Callers in one process would only split the vote among themselves.
+    if (isNew && contest.ids.size > 1) return { type: 'queued', wakeMs: HEARTBEAT_MS };
+
+    const { wakes } = contest;
+    const outcome = await this.#attempt(ticket, bid, 'watch');
+    if (typeof outcome === 'object') {
+      this.#leaveContest(ticket);
+      return outcome;
+    }
+    const mayBeFree = outcome === 'split' || contest.wakes !== wakes;
+    return { type: 'queued', wakeMs: mayBeFree ? jitter(bid.splits) : (bid.busy.wakeMs ?? HEARTBEAT_MS) };
+  }
+
+  async renew(ticket: Ticket, renewal: Renewal): Promise<boolean> {
+    const bid = this.#bids.get(ticket.id);
+    if (!bid?.attempt) return false;
+    bid.attempt.mode = ticket.mode;
+    const ballots = bid.seats.map((seat) => seat.renew(renewal));
+    const tally = await poll(ballots, (held) => held === true);
+    if (tally.carried) {
+      for (const seat of bid.seats) seat.vouch();
+      return true;
+    }
+    if (tally.answers.filter((held) => held === false).length > ballots.length - this.#majority) return false;
+    throw noMajority(tally, ballots.length);
+  }
+
+  async release(ticket: Ticket, release: Release): Promise<true | Busy> {
+    const bid = this.#bids.get(ticket.id);
+    this.#bids.delete(ticket.id);
+    this.#leaveContest(ticket);
+    if (!bid?.attempt) return bid?.busy ?? { type: 'busy', waiting: 0 };
+    const ballots = bid.seats.map((seat) => seat.release(release));
+    const tally = await askMajority(ballots, (answer) => answer === true);
+    if (tally.carried) return true;
+    const denials = tally.answers.filter((answer) => answer !== true);
+    if (denials.length > ballots.length - this.#majority) return bid.busy;
+    throw noMajority(tally, ballots.length);
+  }
+
+  forceRelease(name: string, horizon: number): Promise<unknown> {
+    return this.#askAll((store) => store.forceRelease(name, horizon));
+  }
+
+  async status(name: string): Promise<Status | undefined> {
+    const answers = await this.#askAll((store) => store.status(name));
+    const held = answers.filter((status) => status !== undefined);
+    if (answers.length - held.length >= this.#majority) return undefined;
+    return {
+      ...held[0]!,
+      leaseLeftMs: Math.min(...held.map(({ leaseLeftMs }) => leaseLeftMs)),
+      horizon: Math.max(...held.map(({ horizon }) => horizon)),
+    };
+  }
+
+  async inspect(name: string): Promise<LockState> {
+    const states = await this.#askAll((store) => store.inspect(name));
+    const sightings = new Map<string, Holder[]>();
+    const waiters = new Map<string, Waiter>();
+    for (const state of states) {
+      for (const holder of state.holders)
+        sightings.set(holder.id, [...(sightings.get(holder.id) ?? []), holder]);
+      for (const waiter of state.waiters) waiters.set(ticketIdOf(waiter.id), waiter);
+    }
+    const holders = [...sightings.values()]
+      .filter((seen) => states.length - seen.length < this.#majority)
+      .map((seen) => ({ ...seen[0]!, id: ticketIdOf(seen[0]!.id) }));
+    for (const { id } of holders) waiters.delete(id);
+    return { holders, waiters: [...waiters].map(([id, waiter]) => ({ ...waiter, id })) };
+  }
+
+  /** Every majority has every held lock on one of its servers. */
+  async *names(pattern: string): AsyncIterable<string[]> {
+    const scan = async (store: Store): Promise<string[][]> => {
+      const pages: string[][] = [];
+      for await (const page of store.names(pattern)) pages.push(page);
+      return pages;
+    };
+    yield* (await this.#askAll(scan)).flat();
+  }
+
+  flush(): void {
+    for (const { store } of this.#servers) store.flush();
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.#servers.map(({ store }) => store.close()));
+  }
+
+  /** Tries that split the vote would all fail with the lock free, so they go again. */
+  async #try(ticket: Ticket, bid: Bid): Promise<Grant | Busy> {
+    for (;;) {
+      const outcome = await this.#attempt(ticket, bid, 'fail');
+      if (typeof outcome === 'object') return outcome;
+      if (outcome === 'split' && bid.splits < SPLIT_TRIES) await sleep(jitter(bid.splits));
+      if (outcome === 'busy' || bid.splits >= SPLIT_TRIES || !this.#bids.has(ticket.id)) break;
+    }
+    this.#bids.delete(ticket.id);
+    return bid.busy;
+  }
+
+  async #attempt(ticket: Ticket, bid: Bid, ifBusy: 'fail' | 'watch'): Promise<Grant | 'busy' | 'split'> {
+    undo(bid.seats);
+    const attempt = (bid.attempt = { ...ticket, id: `${ticket.id}.${this.#attempts++}` });
+    const seats = (bid.seats = this.#servers.map((server) => new Seat(server, attempt)));
+    try {
+      const ballots = seats.map((seat) => seat.acquire(ifBusy));
+      const { answers, carried } = await askMajority(ballots, ({ type }) => type === 'granted');
+      if (carried)
+        return await this.#ratify(
+          ticket,
+          bid,
+          answers.filter((answer) => answer.type === 'granted'),
+        );
+
+      // The seats that were refused stay, to be woken.
+      for (const [i, seat] of seats.entries())
+        ballots[i]!.then(() => seat.holds && undo([seat])).catch(() => {});
+      const refusals = answers.filter((answer) => answer.type === 'busy');
+      bid.busy = refusals[0] ?? bid.busy;
+      const sameHolder = refusals.filter(({ holder }) => holder && holder.id === bid.busy.holder?.id);
+      const isHeld = sameHolder.length >= this.#majority || refusals.length === answers.length;
+      bid.splits = isHeld ? 0 : bid.splits + 1;
+      return isHeld ? 'busy' : 'split';
+    } catch (error) {
+      undo(seats);
+      throw error;
+    }
+  }
+
+  /** The token is the largest of the majority's. Once a majority knows it, every later one exceeds it. */
+  async #ratify(ticket: Ticket, bid: Bid, grants: Grant[]): Promise<Grant | 'busy'> {
+    const token = Math.max(...grants.map((grant) => grant.token));
+    if (!(await this.renew(ticket, { token, leaseMs: 0, count: 1, tokenFloor: token + RELAY_TURNS - 1 }))) {
+      undo(bid.seats);
+      bid.busy = { type: 'busy', waiting: 0, wakeMs: 0 };
+      return 'busy';
+    }
+    bid.token = token;
+    return {
+      type: 'granted',
+      token,
+      turns: RELAY_TURNS,
+      expiresAt: Math.min(...grants.map((grant) => grant.expiresAt)),
+      standing: grants.every((grant) => grant.standing === 'full') ? 'full' : 'unconfirmed',
+    };
+  }
+
+  #leaveContest({ id, name }: Ticket): void {
+    const contest = this.#contests.get(name);
+    if (!contest?.ids.delete(id)) return;
+    if (contest.ids.size === 0) this.#contests.delete(name);
+    // The next in line has not asked the servers to wake it yet.
+    else queueMicrotask(() => this.#listener.wake(name, 0));
+  }
+
+  /** Hears every server that is not a straggler. */
+  async #askAll<T>(request: (store: Store) => Promise<T>): Promise<T[]> {
+    const ballots = this.#servers.map((server) => server.ask(request));
+    return (await askMajority(ballots)).answers;
+  }
+}
+
+/** A server's own store repeats a release that fails. */
+function undo(seats: Seat[]): void {
+  for (const seat of seats) seat.release({}).catch(() => {});
+}
+
+/** Grows with each split vote, so that rivals fall out of step and a blocked majority is not hammered. */
+function jitter(splits: number): number {
+  return splits === 0 ? 0 : Math.random() * Math.min(2 * 2 ** splits, HEARTBEAT_MS);
+}

@@ -1,0 +1,141 @@
+import { backgroundTimeout, inRootContext } from '../../timers';
+import type { StoreError } from '../store';
+import { failure } from './failures';
+import type { Keys } from './keys';
+import type { Link, ScriptCall } from './link';
+import type { Topology } from './topology';
+import type { WireOperation, WireReply } from './wire';
+
+// Small enough that a script is over in about a millisecond, and that Redis runs one while Node builds the next.
+const MAX_OPERATIONS = 64;
+const LATER_MS = 5;
+
+/** What the operations of one script run have in common. */
+export interface Run {
+  /** On the monotonic clock; no lease that this run gave began earlier. */
+  readonly sentAt: number;
+  readonly confirmed: boolean | StoreError;
+}
+
+export interface Operation {
+  readonly name: string;
+  readonly wire: WireOperation;
+  /** Whether it may grant or renew. */
+  readonly claims: boolean;
+  succeed(result: unknown, run: Run): void;
+  fail(error: StoreError): void;
+}
+
+/** Gathers the operations of one tick, and sends them as one script run per slot. */
+export class Batcher {
+  readonly #topology: Topology;
+  readonly #keys: Keys;
+  readonly #sender: string;
+  readonly #onReply: (reply: WireReply, run: Run) => void;
+  #pending: Operation[] = [];
+  #scheduled = false;
+  #later: NodeJS.Timeout | undefined;
+
+  /** @param sender What lua/lib/request.lua expects to be told about the client. */
+  constructor(
+    topology: Topology,
+    keys: Keys,
+    sender: unknown[],
+    onReply: (reply: WireReply, run: Run) => void,
+  ) {
+    this.#topology = topology;
+    this.#keys = keys;
+    this.#sender = JSON.stringify(sender);
+    this.#onReply = onReply;
+  }
+
+  /** @param later Wait a few milliseconds for another operation to travel with. */
+  add(operation: Operation, later = false): void {
+    this.#pending.push(operation);
+    if (this.#scheduled) return;
+    if (later) {
+      this.#later ??= backgroundTimeout(this.flush, LATER_MS);
+    } else {
+      this.#scheduled = true;
+      inRootContext(this.#schedule);
+    }
+  }
+
+  readonly #schedule = (): void => process.nextTick(this.flush);
+
+  readonly flush = (): void => {
+    this.#scheduled = false;
+    clearTimeout(this.#later);
+    this.#later = undefined;
+    const operations = this.#pending;
+    if (operations.length === 0) return;
+    this.#pending = [];
+    this.#route(operations, true);
+  };
+
+  #route(operations: Operation[], mayDiscover: boolean): void {
+    const open = new Map<number, Operation[]>();
+    const calls = new Map<Link, ScriptCall[]>();
+    const unrouted: Operation[] = [];
+    for (const operation of operations) {
+      const slot = this.#keys.slot(operation.name);
+      const batch = open.get(slot);
+      if (batch && batch.length < MAX_OPERATIONS) {
+        batch.push(operation);
+        continue;
+      }
+      const link = this.#topology.link(slot);
+      if (!link) {
+        unrouted.push(operation);
+        continue;
+      }
+      const fresh = [operation];
+      open.set(slot, fresh);
+      if (!calls.has(link)) calls.set(link, []);
+      calls.get(link)!.push(this.#callFor(slot, fresh));
+    }
+    for (const [link, itsCalls] of calls) link.run(itsCalls);
+    if (unrouted.length === 0) return;
+
+    const failAll = (error: Error): void => this.#fail(unrouted, failure(error, false, true));
+    if (!mayDiscover) return failAll(new Error('no node of the Cluster serves its slot'));
+    this.#topology.discover().then(() => this.#route(unrouted, false), failAll);
+  }
+
+  #callFor(slot: number, operations: Operation[]): ScriptCall {
+    let sentAt = 0;
+    return {
+      claims: () => operations.some((operation) => operation.claims),
+      encode: () => {
+        const helperPrefix = this.#keys.helperPrefix(slot);
+        const args = [String(1 + 4 * operations.length), `${helperPrefix}token`];
+        const wire: WireOperation[] = [];
+        for (const operation of operations) {
+          const helper = helperPrefix + operation.name;
+          args.push(
+            this.#keys.lock(operation.name),
+            `${helper}:state`,
+            `${helper}:queue`,
+            `${helper}:leases`,
+          );
+          wire.push(operation.wire);
+        }
+        sentAt = Math.floor(performance.now());
+        args.push(`[${this.#sender},${sentAt},${JSON.stringify(wire)}]`);
+        return args;
+      },
+      succeed: (text, confirmed) => {
+        const reply = JSON.parse(text) as WireReply;
+        const run = { sentAt, confirmed };
+        for (let i = 0; i < operations.length; i++) operations[i]!.succeed(reply.results[i], run);
+        this.#onReply(reply, run);
+      },
+      fail: (error) => this.#fail(operations, error),
+    };
+  }
+
+  #fail(operations: Operation[], error: StoreError): void {
+    if (error.transient) this.#topology.doubt();
+    for (const operation of operations) operation.fail(error);
+  }
+}

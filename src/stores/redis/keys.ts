@@ -1,0 +1,45 @@
+import { RESERVED_PREFIX } from '../../options';
+import { quote } from '../../printable';
+import { hashTagOf, slotOf, tagFor } from './slots';
+
+/** The names of keys and channels. docs/redis-layout.md describes them. */
+export class Keys {
+  readonly channelPrefix: string;
+  readonly #prefix: string;
+  readonly #cluster: boolean;
+
+  /** @param prefix The client's `keyPrefix` and the `prefix` option, joined. */
+  constructor(prefix: string, cluster: boolean) {
+    if (cluster && prefix.includes('{') && hashTagOf(prefix) === undefined) {
+      throw new RangeError(
+        `In Cluster, a prefix with "{" must contain a whole hash tag such as "{app}"; got ${quote(prefix)}.`,
+      );
+    }
+    this.#prefix = prefix;
+    this.#cluster = cluster;
+    this.channelPrefix = prefix + RESERVED_PREFIX;
+  }
+
+  lock(name: string): string {
+    return this.#prefix + name;
+  }
+
+  nameOf(lockKey: string): string {
+    return lockKey.slice(this.#prefix.length);
+  }
+
+  /** Operations can share a script only within a slot. Outside Cluster all is slot 0. */
+  slot(name: string): number {
+    return this.#cluster ? slotOf(this.lock(name)) : 0;
+  }
+
+  /** How the helper keys of a slot begin. The tag puts them in that slot whatever braces the name has. */
+  helperPrefix(slot: number): string {
+    return this.#cluster ? `${this.channelPrefix}{${tagFor(slot)}}` : this.channelPrefix;
+  }
+
+  /** The SCAN pattern for the locks whose names match a glob. */
+  scanPattern(glob: string): string {
+    return this.#prefix.replace(/[\\*?[\]]/g, '\\$&') + glob;
+  }
+}

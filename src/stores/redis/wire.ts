@@ -1,0 +1,111 @@
+// The shapes that lua/ takes and returns.
+import { EXCLUSIVE, permitsOf, SHARED, type Mode } from '../../modes';
+import { describeMode, type Holder, type HoldReference, type Party, type Waiter } from '../../state';
+import { HOST, type Busy } from '../store';
+
+export type WireOperation = [name: string, ...args: unknown[]];
+
+export interface WireFailure {
+  refused?: 'foreign' | 'kind';
+  detail?: string;
+  failed?: string;
+}
+
+export interface WireBusy {
+  owner?: string | false;
+  waiting: number;
+  wake?: number;
+}
+
+export interface WireQueued {
+  rank: string;
+  epoch: string;
+  wake: number;
+}
+
+export interface WireStatus {
+  mode: string;
+  ttl: number;
+  used?: number;
+  horizon: string;
+}
+
+type WireHolder = [owner: string, count: string, ttl: number];
+type WireWaiter = [
+  id: string,
+  rank: string,
+  details: { mode: string; identity: string; holding?: HoldReference[] },
+];
+
+export interface WirePage {
+  now: number;
+  cursor?: string;
+  // Lua encodes an empty list as {}.
+  holders: Record<number, WireHolder>;
+  waiters: Record<number, WireWaiter>;
+}
+
+export type WireNotice =
+  | [type: 'granted', key: string, id: string, token: string, expiresAt: string, fullLease: boolean]
+  | [type: 'evicted', key: string, id: string, token: string]
+  | [type: 'wake', key: string, ms: number]
+  | [type: 'unsettled', key: string];
+
+export interface WireReply {
+  results: unknown[];
+  notices?: WireNotice[];
+  mute?: true;
+}
+
+export function encodeMode({ kind, weight, capacity }: Mode): string {
+  return kind === 'exclusive' ? 'x' : kind === 'shared' ? 'r' : `${weight}/${capacity}`;
+}
+
+export function decodeMode(text: string): Mode {
+  if (text === 'x') return EXCLUSIVE;
+  if (text === 'r') return SHARED;
+  const [weight, capacity] = text.split('/');
+  return permitsOf(Number(weight), Number(capacity));
+}
+
+export function encodeIdentity(label: string | undefined): string {
+  return `${HOST} ${process.pid}${label === undefined ? '' : ` ${label}`}`;
+}
+
+function decodeParty(name: string, id: string, mode: string, identity: string): Party {
+  const [host = '', pid, ...label] = identity.split(' ');
+  const described = describeMode(decodeMode(mode));
+  return { id, name, host, pid: Number(pid), label: label.length > 0 ? label.join(' ') : null, ...described };
+}
+
+function decodeOwner(name: string, owner: string): Party & { token: number | null } {
+  const [id = '', token, mode, ...identity] = owner.split(' ');
+  if (mode === undefined)
+    return { id, name, host: null, pid: null, label: null, mode: 'exclusive', token: null };
+  return { ...decodeParty(name, id, mode, identity.join(' ')), token: Number(token) };
+}
+
+export function decodeBusy(name: string, { owner, waiting, wake }: WireBusy): Busy {
+  return { type: 'busy', holder: owner ? decodeOwner(name, owner) : undefined, waiting, wakeMs: wake };
+}
+
+/** Tokens and ranks are the server's time in microseconds, unless its clock has stepped back. */
+function ageOf(microseconds: number, nowMs: number): number {
+  return Math.max(0, nowMs - Math.floor(microseconds / 1000));
+}
+
+export function decodeHolders(name: string, page: WirePage): Holder[] {
+  return Object.values(page.holders).map(([owner, count, leaseLeftMs]) => {
+    const party = decodeOwner(name, owner);
+    const ageMs = party.token === null ? null : ageOf(party.token, page.now);
+    return { ...party, count: Number(count), ageMs, leaseLeftMs };
+  });
+}
+
+export function decodeWaiters(name: string, page: WirePage): Waiter[] {
+  return Object.values(page.waiters).map(([id, rank, { mode, identity, holding = [] }]) => ({
+    ...decodeParty(name, id, mode, identity),
+    ageMs: ageOf(Number(rank), page.now),
+    holding,
+  }));
+}

@@ -1,0 +1,144 @@
+import { hostname } from 'node:os';
+import type { Warn } from '../events';
+import type { Mode } from '../modes';
+import type { HoldReference, LockState, Party } from '../state';
+
+// These two are part of the stored format; lua/ has the same numbers.
+export const HEARTBEAT_MS = 2000;
+export const RELAY_TURNS = 16;
+
+/** One wait for a lock and the hold that follows it. */
+export interface Ticket {
+  /** `client:sequence`, never reused. */
+  readonly id: string;
+  readonly name: string;
+  readonly leaseMs: number;
+  /** Changes only by a downgrade. */
+  mode: Mode;
+  /** Its place in the queue. The client remembers it, so the place survives the store forgetting the ticket. */
+  rank?: string;
+  holding?: HoldReference[];
+}
+
+/**
+ * What to do if the lock is taken: give up; queue; queue, with a request that may be put off for a few
+ * milliseconds; or be woken when it is free.
+ */
+export type IfBusy = 'fail' | 'queue' | 'queue-later' | 'watch';
+
+export interface Grant {
+  readonly type: 'granted';
+  readonly token: number;
+  /** How many tokens, from `token` upwards, are reserved for this grant. */
+  readonly turns: number;
+  /** On this process's monotonic clock. The hold lasts at least until then. */
+  readonly expiresAt: number;
+  /** `short`: it needs a renewal to reach its full lease. `unconfirmed`: it counts only after one. */
+  readonly standing: 'full' | 'short' | 'unconfirmed';
+}
+
+export interface Queued {
+  readonly type: 'queued';
+  readonly rank?: string;
+  /** Changes when the store may have dropped this client's other tickets for the lock. */
+  readonly epoch?: string;
+  /** When the lock may come free without a release. */
+  readonly wakeMs: number;
+}
+
+export interface Busy {
+  readonly type: 'busy';
+  readonly holder?: Party;
+  readonly waiting: number;
+  readonly wakeMs?: number;
+}
+
+export interface Renewal {
+  readonly token: number;
+  /** The least time the hold shall have left; 0 leaves the lease alone. */
+  readonly leaseMs: number;
+  readonly count: number;
+  /** Later tokens must exceed this. */
+  readonly tokenFloor?: number;
+}
+
+export interface Release {
+  /** Given if the ticket is known to hold the lock. */
+  readonly token?: number;
+  /** Keep the name taken for this long. */
+  readonly keepMs?: number;
+  /** The request may be put off for a few milliseconds. */
+  readonly later?: boolean;
+}
+
+export interface Status {
+  readonly mode: Mode;
+  readonly leaseLeftMs: number;
+  /** The weight of all holders. */
+  readonly used: number;
+  /** Every token granted so far is below this. */
+  readonly horizon: number;
+}
+
+/** What a store tells its client unasked, never from inside a call to it. Any of these may be lost, late or repeated. */
+export interface StoreListener {
+  granted(name: string, id: string, grant: Grant): void;
+  evicted(id: string, token: number): void;
+  /** The first waiter for `name` should ask again in `ms`. */
+  wake(name: string, ms: number): void;
+  /** Notices may have been missed. */
+  resync(): void;
+  readonly warn: Warn;
+}
+
+/**
+ * Where locks are kept. Each call is one attempt, which may be repeated without harm.
+ * It rejects with a `StoreError`, or with a `LockError` that is final.
+ */
+export interface Store {
+  /** Whether the store keeps one queue per lock, and can count permits. */
+  readonly ordered: boolean;
+  /** Repeated for a queued ticket, this is the heartbeat for all of the client's tickets on that lock. */
+  acquire(ticket: Ticket, ifBusy: IfBusy): Promise<Grant | Queued | Busy>;
+  /** Gives false if the hold is gone. Also records the count, and a downgrade. */
+  renew(ticket: Ticket, renewal: Renewal): Promise<boolean>;
+  /** Ends the ticket, holding or waiting. Gives true if it held the lock. */
+  release(ticket: Ticket, release: Release): Promise<true | Busy>;
+  /** Evicts the holds whose tokens are below `horizon`. */
+  forceRelease(name: string, horizon: number): Promise<unknown>;
+  /** Gives `undefined` while the lock is free. */
+  status(name: string): Promise<Status | undefined>;
+  inspect(name: string): Promise<LockState>;
+  /** Names that may be in use, some at a time and possibly repeated. */
+  names(pattern: string): AsyncIterable<string[]>;
+  /** Sends what is pending now, without waiting for the end of the tick. */
+  flush(): void;
+  close(): Promise<void>;
+}
+
+/** The client that a store works for. */
+export interface StoreClient {
+  readonly id: string;
+  readonly label: string | undefined;
+  readonly listener: StoreListener;
+}
+
+export const HOST = hostname().replace(/\s/g, '_');
+
+/** A request that failed. */
+export class StoreError extends Error {
+  declare readonly cause: Error;
+
+  /**
+   * @param transient Whether asking again may succeed.
+   * @param mayRun Whether the request has run, or may yet.
+   */
+  constructor(
+    message: string,
+    cause: Error,
+    readonly transient: boolean,
+    readonly mayRun: boolean,
+  ) {
+    super(message, { cause });
+  }
+}

@@ -1,0 +1,33 @@
+import { AsyncResource } from 'node:async_hooks';
+
+const root = new AsyncResource('redis-baton');
+
+/**
+ * Runs `fn` in the context that loaded this module. Connections, shared timers and listeners start here,
+ * so that they neither act as some caller's owner nor keep that caller's context alive.
+ */
+export function inRootContext<T>(fn: () => T): T {
+  return root.runInAsyncScope(fn);
+}
+
+/** A timeout with no caller's context, which does not keep the process alive. */
+export function backgroundTimeout(fn: () => void, ms: number): NodeJS.Timeout {
+  return inRootContext(() => setTimeout(fn, ms).unref());
+}
+
+/** An interval with no caller's context, which does not keep the process alive. */
+export function backgroundInterval(fn: () => void, ms: number): NodeJS.Timeout {
+  return inRootContext(() => setInterval(fn, ms).unref());
+}
+
+/** Waits until `promise` settles, but no longer than `ms`. Gives `undefined` unless it fulfils in time. */
+export function atMost<T>(ms: number, promise: Promise<T>): Promise<T | undefined> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, ms, undefined);
+    const finish = (value?: T): void => {
+      clearTimeout(timer);
+      resolve(value);
+    };
+    promise.then(finish, () => finish());
+  });
+}
