@@ -1,0 +1,234 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { LockLostError, LockNotHeldError, LockUsageError, type LossReason } from '../errors';
+import { SHARED } from '../modes';
+import type { Grant, Ticket } from '../stores/store';
+import { atMost, backgroundTimeout, inRootContext } from '../timers';
+import type { Leasing } from './leasing';
+import { onAbort } from './patience';
+import type { Request } from './retrier';
+
+/** How long a caller is kept for a request that only tidies up. The request goes on without it. */
+export const TIDY_MS = 250;
+
+const RELAY_MS = 50;
+
+/** When a hold must count as lost: earlier than on the server, to allow for clock drift and a late timer. */
+export function deadlineOf(expiresAt: number, leaseMs: number): number {
+  return expiresAt - leaseMs / 100 - Math.min(leaseMs / 10, 50) - 1;
+}
+
+/** Whether a hold has enough time left for a body to start, given that it is or is about to be renewed. */
+export function hasHeadroom(deadline: number, leaseMs: number, now: number): boolean {
+  return deadline - now >= Math.min(leaseMs / 2, 1000);
+}
+
+/** A granted ticket: its deadline on the local clock, its renewal, its loss and its release. */
+export class Lease {
+  /** The token of the present turn. It rises when the lease is relayed. */
+  token: number;
+  /** The re-entry count, which every renewal writes. */
+  count = 1;
+  lost: LockLostError | undefined;
+  onLost: ((error: LockLostError) => void) | undefined;
+  /** Waits from this number on began after the grant, and are not relayed to. 0 if there is no relay. */
+  relayBefore = 0;
+  readonly #leasing: Leasing;
+  readonly #grant: Grant;
+  readonly #grantedAt: number;
+  /** The hold is safe until then. Only a confirmed renewal moves it, counted from when that was sent. */
+  #deadline: number;
+  #alarm: NodeJS.Timeout | undefined;
+  #renewal: Request | undefined;
+  #updates: Set<Request> | undefined;
+  #ended = false;
+
+  constructor(
+    leasing: Leasing,
+    readonly ticket: Ticket,
+    readonly fixed: boolean,
+    grant: Grant,
+    now: number,
+  ) {
+    this.#leasing = leasing;
+    this.#grant = grant;
+    this.#grantedAt = now;
+    this.token = grant.token;
+    this.#deadline = deadlineOf(grant.expiresAt, ticket.leaseMs);
+    leasing.activity.begin();
+    leasing.watchdog.leases.set(ticket.id, this);
+    if (fixed) this.#setAlarm();
+  }
+
+  get isValid(): boolean {
+    return !this.#ended && performance.now() < this.#deadline;
+  }
+
+  /** Whether another local caller may still be served under this lease. */
+  canRelay(now: number): boolean {
+    return (
+      this.relayBefore > 0 &&
+      this.token + 1 < this.#grant.token + this.#grant.turns &&
+      now - this.#grantedAt < RELAY_MS &&
+      this.ticket.mode.kind === 'exclusive' &&
+      !this.#renewal?.error &&
+      hasHeadroom(this.#deadline, this.ticket.leaseMs, now)
+    );
+  }
+
+  /** Renews in the background. A fixed lease is only looked for. */
+  renew(): void {
+    if (this.#ended || this.#renewal) return;
+    if (!this.isValid) return this.lose('expired');
+    // While no renewal is due, the deadline is far off and needs no timer.
+    this.#setAlarm();
+    this.#renewal = this.#send(this.fixed ? 0 : this.ticket.leaseMs, Infinity, (error) => {
+      this.#renewal = undefined;
+      if (!error && !this.fixed) this.#clearAlarm();
+    });
+  }
+
+  /** Writes the count and the mode, and makes the lease last at least `leaseMs` from now. */
+  update(leaseMs: number, limitMs: number, signal?: AbortSignal): Promise<void> {
+    return new Promise((resolve, reject) => {
+      if (this.lost) throw this.lost;
+      const updates = (this.#updates ??= new Set());
+      const request = this.#send(leaseMs, limitMs, (error) => {
+        updates.delete(request);
+        unlisten?.();
+        if (error) reject(error);
+        else resolve();
+      });
+      const unlisten = signal && onAbort(signal, () => request.fail(signal.reason as Error));
+      updates.add(request);
+    });
+  }
+
+  /** Takes effect with the next update or renewal. */
+  downgrade(): void {
+    this.ticket.mode = SHARED;
+  }
+
+  /** Declares the loss if the deadline has passed. Gives a promise if that takes a moment to tell. */
+  check(): Promise<void> | undefined {
+    if (this.#ended || this.isValid) return undefined;
+    if (!this.#renewal && !this.#updates?.size) {
+      this.lose('expired');
+      return undefined;
+    }
+    // After a blocked event loop the reply may be waiting unread. Two turns include a read from any phase.
+    return nextTurn()
+      .then(() => nextTurn())
+      .then(() => (this.isValid ? undefined : this.lose('expired')));
+  }
+
+  evict(token: number): void {
+    if (token === this.#grant.token) this.lose('forced');
+  }
+
+  lose(reason: LossReason): void {
+    if (this.#ended) return;
+    const cause = this.#renewal?.error?.cause;
+    this.#stop(this.#markLost(reason, cause));
+    this.#leasing.activity.end();
+  }
+
+  /** Relays or releases the lease. Rejects only if the lock was lost. */
+  release(keepMs?: number): Promise<void> {
+    const checking = this.check();
+    if (checking) return checking.then(() => this.release(keepMs));
+    const leasing = this.#leasing;
+    if (this.lost) return atMost(TIDY_MS, leasing.discard(this.ticket)).then(() => Promise.reject(this.lost));
+    if (this.relayBefore > 0 && leasing.relay(this)) return Promise.resolve();
+
+    this.#stop(undefined);
+    return new Promise((resolve, reject) => {
+      const { name } = this.ticket;
+      const release = { token: this.#grant.token, keepMs };
+      leasing.retrier.start({
+        name,
+        limitMs: Math.min(leasing.unavailableMs, this.ticket.leaseMs),
+        attempt: () => leasing.store.release(this.ticket, release),
+        answered: (held, repeated) => {
+          leasing.activity.end();
+          // Finding nothing proves no loss if an earlier attempt, or the time since, may have freed the lock.
+          if (held === true || repeated || performance.now() >= this.#deadline) resolve();
+          else reject(this.#markLost('gone'));
+        },
+        failed: (error) => {
+          leasing.activity.end();
+          // The work was done under a valid lease. Failing the caller would invite doing it twice.
+          leasing.warn(
+            'RELEASE_FAILED',
+            `${error.message} Its release is retried until its lease runs out.`,
+            name,
+          );
+          resolve();
+        },
+      });
+    });
+  }
+
+  #send(leaseMs: number, limitMs: number, done: (error?: Error) => void): Request {
+    let sentAt = 0;
+    return this.#leasing.retrier.start({
+      name: this.ticket.name,
+      limitMs,
+      attempt: () => {
+        sentAt = performance.now();
+        return this.#leasing.store.renew(this.ticket, {
+          token: this.#grant.token,
+          leaseMs,
+          count: this.count,
+        });
+      },
+      answered: (held) => {
+        if (!held) this.lose(this.isValid ? 'gone' : 'expired');
+        else if (leaseMs > 0)
+          this.#deadline = Math.max(this.#deadline, deadlineOf(sentAt + leaseMs, leaseMs));
+        done(this.lost);
+      },
+      failed: (error) => {
+        // The key now holds other data.
+        if (error instanceof LockUsageError) this.lose('gone');
+        done(this.lost ?? error);
+      },
+    });
+  }
+
+  #markLost(reason: LossReason, cause?: Error): LockLostError {
+    const error = (this.lost = new LockLostError(this.ticket.name, reason, cause && { cause }));
+    this.#ended = true;
+    inRootContext(() => this.onLost?.(error));
+    return error;
+  }
+
+  #stop(error: LockLostError | undefined): void {
+    this.#ended = true;
+    this.#clearAlarm();
+    this.#renewal?.stop();
+    this.#updates?.forEach((request) =>
+      request.fail(error ?? new LockNotHeldError(this.ticket.name, 'was released.')),
+    );
+    this.#leasing.forget(this);
+  }
+
+  #setAlarm(): void {
+    this.#alarm ??= backgroundTimeout(
+      () => {
+        // An immediate runs after the replies that have arrived are read.
+        setImmediate(() => {
+          if (!this.#alarm) return;
+          this.#alarm = undefined;
+          if (this.isValid) this.#setAlarm();
+          else this.lose('expired');
+        });
+      },
+      Math.max(0, this.#deadline - performance.now()),
+    );
+  }
+
+  #clearAlarm(): void {
+    clearTimeout(this.#alarm);
+    this.#alarm = undefined;
+  }
+}

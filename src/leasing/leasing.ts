@@ -1,0 +1,183 @@
+import { randomBytes } from 'node:crypto';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Node } from 'yallist';
+import { LockClosedError } from '../errors';
+import type { Warn } from '../events';
+import { EXCLUSIVE, type Mode } from '../modes';
+import {
+  HEARTBEAT_MS,
+  type Busy,
+  type Store,
+  type StoreClient,
+  type StoreListener,
+  type Ticket,
+} from '../stores/store';
+import { atMost, backgroundInterval } from '../timers';
+import { Activity } from './activity';
+import type { Lease } from './lease';
+import { Line } from './line';
+import { Retrier } from './retrier';
+import { Wait, type Applicant } from './wait';
+import { Watchdog } from './watchdog';
+
+const CLOSE_MS = 1000;
+
+export interface LeasingOptions {
+  readonly watchdogMs: number;
+  readonly unavailableMs: number;
+  readonly label: string | undefined;
+  readonly warn: Warn;
+}
+
+/** One client's tickets: turns a store's answers and notices into waits and leases. */
+export class Leasing {
+  readonly id = randomBytes(9).toString('base64url');
+  readonly store: Store;
+  readonly watchdogMs: number;
+  readonly unavailableMs: number;
+  readonly warn: Warn;
+  readonly retrier = new Retrier();
+  readonly activity: Activity;
+  readonly watchdog: Watchdog;
+  readonly #waits = new Map<string, Wait>();
+  readonly #lines = new Map<string, Line>();
+  /** By name, the leases that may serve further local callers. */
+  readonly #relays = new Map<string, Lease>();
+  readonly #heartbeat: NodeJS.Timeout;
+  #sequence = 1;
+  #state: 'open' | 'draining' | 'closed' = 'open';
+
+  constructor(openStore: (client: StoreClient) => Store, options: LeasingOptions) {
+    this.watchdogMs = options.watchdogMs;
+    this.unavailableMs = options.unavailableMs;
+    this.warn = options.warn;
+    this.store = openStore({ id: this.id, label: options.label, listener: this.#listener() });
+    this.activity = new Activity();
+    this.watchdog = new Watchdog(options.watchdogMs);
+    this.#heartbeat = backgroundInterval(() => this.#beat(), HEARTBEAT_MS);
+  }
+
+  acquire(name: string, mode: Mode, applicant: Applicant): void {
+    if (this.#state !== 'open') throw new LockClosedError(name);
+    applicant.patience.signal?.throwIfAborted();
+    const sequence = this.#sequence++;
+    const id = `${this.id}:${sequence.toString(36)}`;
+    const leaseMs = applicant.leaseMs ?? this.watchdogMs;
+    const wait = new Wait(
+      this,
+      { id, name, mode, leaseMs, rank: undefined, holding: undefined },
+      sequence,
+      applicant,
+    );
+    this.#waits.set(id, wait);
+    this.activity.begin();
+    // During a relay the lock is ours anyway, and a request now would only slow the holder's own.
+    wait.ask(applicant.relays && this.#relays.get(name)?.canRelay(performance.now()));
+  }
+
+  /** Repeats a request that needs no ticket until it is answered. */
+  query<T>(name: string, attempt: (store: Store) => Promise<T>): Promise<T> {
+    if (this.#state === 'closed') return Promise.reject(new LockClosedError(name));
+    this.activity.begin();
+    return new Promise<T>((answered, failed) => {
+      this.retrier.start({
+        name,
+        limitMs: this.unavailableMs,
+        attempt: () => attempt(this.store),
+        answered,
+        failed,
+      });
+    }).finally(() => this.activity.end());
+  }
+
+  /** Releases a ticket that nobody wants any more. The store itself repeats this if it fails. */
+  discard(ticket: Ticket, later = false): Promise<true | Busy | Error> {
+    return this.store.release(ticket, { later }).catch((error: Error) => error);
+  }
+
+  lineOf(name: string): Line {
+    let line = this.#lines.get(name);
+    if (!line) this.#lines.set(name, (line = new Line()));
+    return line;
+  }
+
+  /** @param askNext Whether the wait leaves with a question open, which the next in line takes over. */
+  dismiss({ ticket }: Wait, place: Node<Wait> | undefined, askNext: boolean): void {
+    this.#waits.delete(ticket.id);
+    if (!place) return;
+    const line = this.lineOf(ticket.name);
+    line.leave(place);
+    if (!line.head) this.#lines.delete(ticket.name);
+    // Put off, in case the whole line is being cancelled.
+    else if (askNext) queueMicrotask(() => line.wake(0));
+  }
+
+  openRelay(lease: Lease): void {
+    lease.relayBefore = this.#sequence;
+    this.#relays.set(lease.ticket.name, lease);
+  }
+
+  /** Passes a lease to the next local caller, if one was already waiting when it was granted. */
+  relay(lease: Lease): boolean {
+    const next = this.#lines.get(lease.ticket.name)?.head;
+    if (!next?.mayRide(lease.relayBefore) || !lease.canRelay(performance.now())) return false;
+    lease.token++;
+    lease.onLost = undefined;
+    next.ride(lease);
+    return true;
+  }
+
+  forget(lease: Lease): void {
+    const { id, name } = lease.ticket;
+    this.watchdog.leases.delete(id);
+    if (lease.relayBefore > 0 && this.#relays.get(name) === lease) this.#relays.delete(name);
+  }
+
+  async close(drainMs: number): Promise<void> {
+    this.#state = 'draining';
+    for (const wait of this.#waits.values()) wait.cancel(new LockClosedError(wait.ticket.name));
+    await atMost(drainMs, this.activity.idle());
+
+    const running = [...this.watchdog.leases.values()];
+    for (const lease of running) lease.lose('closed');
+    // Their bodies get a turn to see the signal before anybody else can enter.
+    if (running.length > 0) await nextTurn();
+    await atMost(
+      CLOSE_MS,
+      Promise.all([this.activity.idle(), ...running.map(({ ticket }) => this.discard(ticket))]),
+    );
+
+    this.#state = 'closed';
+    this.retrier.failAll((name) => new LockClosedError(name));
+    clearInterval(this.#heartbeat);
+    this.watchdog.stop();
+    this.activity.stop();
+    await this.store.close();
+  }
+
+  #beat(): void {
+    for (const line of this.#lines.values()) line.wake(0);
+  }
+
+  #listener(): StoreListener {
+    return {
+      granted: (name, id, grant) => {
+        const wait = this.#waits.get(id);
+        if (wait) wait.offer(grant);
+        // Nobody would ever release a grant to a ticket that has ended.
+        else if (!this.watchdog.leases.has(id))
+          void this.discard({ id, name, mode: EXCLUSIVE, leaseMs: this.watchdogMs });
+      },
+      evicted: (id, token) => {
+        this.#waits.get(id)?.evict(token);
+        this.watchdog.leases.get(id)?.evict(token);
+      },
+      wake: (name, ms) => this.#lines.get(name)?.wake(ms),
+      resync: () => {
+        this.#beat();
+        this.watchdog.checkAll();
+      },
+      warn: this.warn,
+    };
+  }
+}

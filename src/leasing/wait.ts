@@ -1,0 +1,233 @@
+import type { Node } from 'yallist';
+import { LockLostError, LockUnavailableError } from '../errors';
+import type { HoldReference } from '../state';
+import { StoreError, type Busy, type Grant, type Queued, type Ticket } from '../stores/store';
+import { atMost } from '../timers';
+import { deadlineOf, hasHeadroom, Lease, TIDY_MS } from './lease';
+import type { Leasing } from './leasing';
+import { onAbort, type Patience } from './patience';
+import { unavailable, type Request } from './retrier';
+
+// A lease shorter than a round trip would otherwise be granted, and be over, again and again.
+const MAX_SPENT_GRANTS = 5;
+
+/** What a caller asks of `Leasing`, and how it hears back: by exactly one of the last three. */
+export interface Applicant {
+  readonly patience: Patience;
+  /** A fixed lease. */
+  readonly leaseMs: number | undefined;
+  /** Whether it may be served under another local caller's lease, and serve others under its own. */
+  readonly relays: boolean;
+  queued(wait: Wait): void;
+  granted(lease: Lease): void;
+  refused(busy: Busy): void;
+  failed(error: unknown): void;
+}
+
+/** One ticket from the call until its grant. It has at most one request in flight. */
+export class Wait {
+  /** Of the store's last answer. */
+  epoch: string | undefined;
+  readonly #leasing: Leasing;
+  readonly #applicant: Applicant;
+  #request: Request | undefined;
+  /** Something happened that the request in flight may not have seen. */
+  #askAgain = false;
+  /** A grant that overtook the answer to the request in flight. */
+  #early: Grant | undefined;
+  /** The token of a grant that was forced free before it was taken up. */
+  #evicted: number | undefined;
+  #place: Node<Wait> | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  #unlisten: (() => void) | undefined;
+  #spentGrants = 0;
+  #ended = false;
+
+  constructor(
+    leasing: Leasing,
+    readonly ticket: Ticket,
+    readonly sequence: number,
+    applicant: Applicant,
+  ) {
+    this.#leasing = leasing;
+    this.#applicant = applicant;
+    const { signal } = applicant.patience;
+    if (signal) this.#unlisten = onAbort(signal, () => this.cancel(signal.reason));
+  }
+
+  /** Whether it can be served under a lease granted when the wait numbered `before` had not begun. */
+  mayRide(before: number): boolean {
+    return this.#applicant.relays && this.sequence < before && !this.#request;
+  }
+
+  /** Asks the store for the lock: at first, as a heartbeat, or because something may have changed. */
+  ask(later = false): void {
+    if (this.#request) {
+      this.#askAgain = true;
+      return;
+    }
+    this.#askAgain = false;
+    const ifBusy =
+      !this.#place && this.#applicant.patience.leftMs === 0 ? 'fail' : later ? 'queue-later' : 'queue';
+    this.#send(
+      () => this.#leasing.store.acquire(this.ticket, ifBusy),
+      (answer, repeated) => this.#hear(answer, repeated),
+    );
+  }
+
+  /** Tells the store what the caller's owner holds meanwhile. */
+  declare(holding: HoldReference[]): void {
+    this.ticket.holding = holding;
+    if (!this.#ended) this.ask();
+  }
+
+  /** A grant that the store sent unasked. */
+  offer(grant: Grant): void {
+    if (this.#request) this.#early = grant;
+    else this.#take(grant);
+  }
+
+  evict(token: number): void {
+    this.#evicted = token;
+    this.ask();
+  }
+
+  /** Enters under another ticket's lease, and gives up its own place. */
+  ride(lease: Lease): void {
+    this.#end();
+    void this.#leasing.discard(this.ticket, true);
+    this.#applicant.granted(lease);
+    this.#leasing.activity.end();
+  }
+
+  cancel(error: unknown): void {
+    this.#withdraw(() => this.#applicant.failed(error));
+  }
+
+  #send<T>(attempt: () => Promise<T>, answered: (answer: T, repeated: boolean) => void): void {
+    const { unavailableMs, watchdogMs } = this.#leasing;
+    const firstAnswerMs = this.#applicant.patience.answerMs(unavailableMs);
+    this.#request = this.#leasing.retrier.start({
+      name: this.ticket.name,
+      // A queued waiter rides out any outage that a holder would.
+      limitMs: this.#place ? Math.max(unavailableMs, watchdogMs) : firstAnswerMs,
+      attempt,
+      answered: (answer, repeated) => {
+        this.#request = undefined;
+        answered(answer, repeated);
+      },
+      failed: (error) => this.#fail(error),
+      late: () => void this.#leasing.discard(this.ticket),
+    });
+  }
+
+  #hear(answer: Grant | Queued | Busy, repeated: boolean): void {
+    const early = this.#early;
+    this.#early = undefined;
+    if (answer.type === 'granted') {
+      // If the notice of this grant was lost, so were those of any grants behind it.
+      this.#askAgain = true;
+      return this.#take(answer);
+    }
+    if (answer.type === 'busy') {
+      this.#end();
+      if (repeated) void this.#leasing.discard(this.ticket);
+      this.#applicant.refused(answer);
+      return this.#leasing.activity.end();
+    }
+
+    this.ticket.rank = answer.rank;
+    this.epoch = answer.epoch;
+    const isNew = !this.#place;
+    const line = this.#leasing.lineOf(this.ticket.name);
+    this.#place ??= line.join(this);
+    if (isNew) this.#timer = this.#applicant.patience.timer(() => this.#timeOut());
+    line.hear(answer);
+    if (early) this.offer(early);
+    else if (this.#askAgain && !this.#request) this.ask();
+    if (isNew && !this.#ended) this.#applicant.queued(this);
+  }
+
+  #take(grant: Grant): void {
+    if (grant.token === this.#evicted) return this.ask();
+    const { leaseMs } = this.ticket;
+    const fixed = this.#applicant.leaseMs !== undefined;
+    const now = performance.now();
+    const deadline = deadlineOf(grant.expiresAt, leaseMs);
+    const isGood =
+      grant.standing === 'full'
+        ? deadline - now >= leaseMs / 2
+        : grant.standing === 'short' && !fixed && hasHeadroom(deadline, leaseMs, now);
+    if (!isGood) return this.#confirm(grant);
+
+    const leasing = this.#leasing;
+    const lease = new Lease(leasing, this.ticket, fixed, grant, now);
+    if (grant.standing === 'short') {
+      // On the socket before the body starts, which may block the event loop.
+      lease.renew();
+      leasing.store.flush();
+    }
+    if (this.#applicant.relays && grant.turns > 1) leasing.openRelay(lease);
+    this.#end();
+    this.#applicant.granted(lease);
+    leasing.activity.end();
+  }
+
+  /** Renews a grant before anybody relies on it. */
+  #confirm(grant: Grant): void {
+    const { name, leaseMs } = this.ticket;
+    if (++this.#spentGrants > MAX_SPENT_GRANTS) {
+      const cause = new Error(`A lease of ${leaseMs} ms ran out before its grant arrived. Use a longer one.`);
+      return this.cancel(new LockLostError(name, 'expired', { cause }));
+    }
+    let sentAt = 0;
+    this.#send(
+      () => {
+        sentAt = performance.now();
+        return this.#leasing.store.renew(this.ticket, { token: grant.token, leaseMs, count: 1 });
+      },
+      (held) => {
+        if (held) this.#take({ ...grant, expiresAt: sentAt + leaseMs, standing: 'full' });
+        else this.ask();
+      },
+    );
+  }
+
+  #timeOut(): void {
+    const failing = this.#request?.error;
+    this.#withdraw((outcome) => {
+      const error = failing ?? (outcome instanceof StoreError ? outcome : undefined);
+      if (error) this.#applicant.failed(unavailable(this.ticket.name, error));
+      else if (outcome && outcome !== true && 'type' in outcome) this.#applicant.refused(outcome);
+      else this.#applicant.refused({ type: 'busy', waiting: 0 });
+    });
+  }
+
+  #fail(error: Error): void {
+    // The others in the line relied on this request.
+    const line =
+      this.#place && error instanceof LockUnavailableError && this.#leasing.lineOf(this.ticket.name);
+    this.cancel(error);
+    if (line) for (let other = line.head; other; other = line.head) other.cancel(error);
+  }
+
+  /** Ends the wait and takes its ticket back, before the caller hears of it. */
+  #withdraw(report: (outcome: true | Busy | Error | undefined) => void): void {
+    if (this.#ended) return;
+    this.#askAgain ||= this.#request !== undefined;
+    this.#request?.stop();
+    const discarded = this.#leasing.discard(this.ticket);
+    this.#end();
+    void atMost(TIDY_MS, discarded).then((outcome) => {
+      report(outcome);
+      this.#leasing.activity.end();
+    });
+  }
+
+  #end(): void {
+    this.#ended = true;
+    clearTimeout(this.#timer);
+    this.#unlisten?.();
+    this.#leasing.dismiss(this, this.#place, this.#askAgain);
+  }
+}

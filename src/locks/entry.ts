@@ -1,0 +1,195 @@
+import { LockTimeoutError, type LockLostError } from '../errors';
+import { holdChannel, waitChannel, type HoldMessage, type Reporter, type WaitMessage } from '../events';
+import type { Lease } from '../leasing/lease';
+import type { Leasing } from '../leasing/leasing';
+import type { Patience } from '../leasing/patience';
+import type { Applicant, Wait } from '../leasing/wait';
+import type { Mode, ModeKind } from '../modes';
+import { findSection, ownersOf, runDetached, type Context } from '../ownership/context';
+import { Owner, type OwnerListener } from '../ownership/owner';
+import { Section } from '../ownership/section';
+import type { Busy } from '../stores/store';
+import type { SlowWaits } from './slow-waits';
+
+/** What all locks of one client share. */
+export interface Runtime {
+  readonly leasing: Leasing;
+  readonly reporter: Reporter;
+  readonly slowWaits: SlowWaits;
+}
+
+/** One name in one mode. A multi-lock has several members; every other lock has one. */
+export interface Member {
+  readonly name: string;
+  readonly mode: Mode;
+  /** Whether local callers may pass one lease along. */
+  readonly relays: boolean;
+  /** For one side of a read/write lock: the only holders that its queries are about. */
+  readonly side?: ModeKind;
+}
+
+/** One call of a lock's method. */
+export interface Call {
+  readonly style: 'callback' | 'handle' | 'scope';
+  readonly context: Context | undefined;
+  readonly patience: Patience;
+  readonly leaseMs: number | undefined;
+  /** What a multi-lock has taken from the store so far. */
+  readonly gathered?: readonly Owner[];
+}
+
+/** The lock stayed busy. The `try` forms need no error, so it is made on demand. */
+export class Refusal {
+  /** @param busy `undefined` if it was a turn within the caller's own hold that did not come. */
+  constructor(
+    readonly name: string,
+    readonly busy: Busy | undefined,
+  ) {}
+
+  toError(waitMs: number): LockTimeoutError {
+    const { name, busy } = this;
+    if (busy) return new LockTimeoutError(name, waitMs, busy.holder, busy.waiting);
+    return new LockTimeoutError(
+      name,
+      waitMs,
+      undefined,
+      0,
+      'another re-entry of the same owner has the turn',
+    );
+  }
+}
+
+/** Opens a section on one member: inside the caller's own hold if it has one, else by asking the store. */
+export function enter(runtime: Runtime, member: Member, call: Call): Promise<Section | Refusal> {
+  const parent = call.context && findSection(call.context, runtime.leasing, member.name);
+  if (parent) return reenter(runtime, parent, member, call);
+
+  const startTime = waitChannel.hasSubscribers && performance.now();
+  const entering = new Promise<Section | Refusal>((resolve, reject) => {
+    runtime.leasing.acquire(
+      member.name,
+      member.mode,
+      new Application(runtime, member, call, resolve, reject),
+    );
+  });
+  if (startTime !== false) publishWait(member, startTime, entering);
+  return entering;
+}
+
+async function reenter(
+  runtime: Runtime,
+  parent: Section,
+  { name, mode }: Member,
+  call: Call,
+): Promise<Section | Refusal> {
+  const { style, context, patience } = call;
+  // A read handle inside a write section is a downgrade. A lock() lasts until its unlock(), as in Java.
+  const outlives =
+    style === 'scope'
+      ? context!.scope!.openedAt < parent.openedAt
+      : style === 'handle' && mode.kind === 'shared' && parent.mode.kind === 'exclusive';
+  let timer: NodeJS.Timeout | undefined;
+  const onWait = (): void => void (timer = runtime.slowWaits.watchForHandle(name));
+  try {
+    return (
+      (await parent.reenter({ mode, patience, counted: true, outlives, onWait })) ??
+      new Refusal(name, undefined)
+    );
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+function publishWait({ name, mode }: Member, startTime: number, entering: Promise<Section | Refusal>): void {
+  const publish = (end: Pick<WaitMessage, 'outcome' | 'error'>): void => {
+    const message: WaitMessage = {
+      name,
+      mode: mode.kind,
+      startTime,
+      durationMs: performance.now() - startTime,
+      ...end,
+    };
+    runDetached(() => waitChannel.publish(message));
+  };
+  entering.then(
+    (entered) => publish({ outcome: entered instanceof Refusal ? 'busy' : 'acquired' }),
+    (error: unknown) => publish({ outcome: 'failed', error }),
+  );
+}
+
+/** Follows one outermost hold from the call to its end, and reports each step. */
+class Application implements Applicant, OwnerListener {
+  readonly patience: Patience;
+  readonly leaseMs: number | undefined;
+  readonly relays: boolean;
+  #grantedAt = 0;
+  #handleTimer: NodeJS.Timeout | undefined;
+  #deadlockTimer: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly member: Member,
+    private readonly call: Call,
+    private readonly resolve: (entered: Section | Refusal) => void,
+    private readonly reject: (error: unknown) => void,
+  ) {
+    this.patience = call.patience;
+    this.leaseMs = call.leaseMs;
+    this.relays = member.relays && call.leaseMs === undefined;
+  }
+
+  queued(wait: Wait): void {
+    const { leasing, reporter, slowWaits } = this.runtime;
+    const { name, mode } = this.member;
+    const { context, gathered = [] } = this.call;
+    this.#handleTimer = slowWaits.watchForHandle(name);
+    if (context || gathered.length > 0) {
+      this.#deadlockTimer = slowWaits.watchForDeadlock(wait, () => ownersOf(context, leasing), gathered);
+    }
+    if (reporter.wants('waiting')) reporter.emit('waiting', { name, mode: mode.kind });
+  }
+
+  granted(lease: Lease): void {
+    const { leasing, reporter } = this.runtime;
+    const { name, mode } = this.member;
+    this.#stopWatching();
+    this.#grantedAt = performance.now();
+    this.resolve(Section.outermost(new Owner(leasing, lease, this), mode));
+    if (reporter.wants('acquired')) {
+      reporter.emit('acquired', { name, mode: mode.kind, token: lease.token, waitMs: this.#waitMs });
+    }
+  }
+
+  refused(busy: Busy): void {
+    this.#stopWatching();
+    this.resolve(new Refusal(this.member.name, busy));
+  }
+
+  failed(error: unknown): void {
+    this.#stopWatching();
+    this.reject(error);
+  }
+
+  ended(owner: Owner, error: LockLostError | undefined): void {
+    const { reporter, slowWaits } = this.runtime;
+    if (owner.handles > 0) slowWaits.forget(owner);
+    const outcome = error ? 'lost' : 'released';
+    if (!reporter.wants(outcome) && !holdChannel.hasSubscribers) return;
+
+    const hold = { name: owner.name, mode: this.member.mode.kind, token: owner.token };
+    const holdMs = performance.now() - this.#grantedAt;
+    if (error) reporter.emit('lost', { ...hold, waitMs: this.#waitMs, holdMs, error });
+    else reporter.emit('released', { ...hold, waitMs: this.#waitMs, holdMs });
+    const message: HoldMessage = { ...hold, startTime: this.#grantedAt, durationMs: holdMs, outcome, error };
+    runDetached(() => holdChannel.publish(message));
+  }
+
+  get #waitMs(): number {
+    return this.#grantedAt - this.patience.startedAt;
+  }
+
+  #stopWatching(): void {
+    if (this.#handleTimer) clearTimeout(this.#handleTimer);
+    if (this.#deadlockTimer) clearInterval(this.#deadlockTimer);
+  }
+}

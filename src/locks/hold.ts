@@ -1,0 +1,143 @@
+import { LockNotHeldError } from '../errors';
+import { Patience } from '../leasing/patience';
+import { checkFunction, checkInteger } from '../options';
+import { currentContext, findSection, leaveFrom, runInSections } from '../ownership/context';
+import type { Section } from '../ownership/section';
+import type { Runtime } from './entry';
+import { abandon, settleAll } from './gather';
+
+/** What the holder of a lock is given. Its members can be destructured. */
+export interface Hold {
+  /** Aborts with a `LockLostError` when the lock is lost, before its lease can have run out on the server. */
+  readonly signal: AbortSignal;
+  /** The fencing token: greater than that of every earlier hold. For a multi-lock, that of its first member. */
+  readonly token: number;
+  /** The fencing token of each member, by name. */
+  readonly tokens: Readonly<Record<string, number>>;
+  /** Makes the lease last at least `ms` from now. It never shortens one. */
+  readonly extend: (ms: number) => Promise<void>;
+}
+
+/** A hold that lasts until it is released. It does not make its caller the owner; `run` does. */
+export interface LockHandle extends Hold {
+  /** Rejects with a `LockLostError` if the lock was lost. Further calls do nothing. */
+  readonly release: () => Promise<void>;
+  /** Runs `fn` as the owner, so that calls on the lock inside it re-enter. Concurrent runs take turns. */
+  readonly run: <T>(fn: Body<T>) => Promise<T>;
+  /** Releases, for `await using`. */
+  [Symbol.asyncDispose](): Promise<void>;
+}
+
+/** Code that runs under a lock. */
+export type Body<T> = (hold: Hold) => T | PromiseLike<T>;
+
+class SectionsHold implements Hold {
+  readonly #sections: readonly Section[];
+  #signal: AbortSignal | undefined;
+
+  constructor(sections: readonly Section[]) {
+    this.#sections = sections;
+  }
+
+  get signal(): AbortSignal {
+    const sections = this.#sections;
+    if (sections.length === 1) return sections[0]!.owner.signal;
+    return (this.#signal ??= AbortSignal.any(sections.map(({ owner }) => owner.signal)));
+  }
+
+  get token(): number {
+    return this.#sections[0]!.owner.token;
+  }
+
+  get tokens(): Record<string, number> {
+    return Object.fromEntries(this.#sections.map(({ owner }) => [owner.name, owner.token]));
+  }
+
+  get extend(): (ms: number) => Promise<void> {
+    return async (ms) => {
+      checkInteger('The argument of extend', ms, 1);
+      checkOpen(this.#sections);
+      await settleAll(this.#sections.map(({ owner }) => owner.extend(ms)));
+    };
+  }
+}
+
+function checkOpen(sections: readonly Section[]): void {
+  const closed = sections.find(({ open }) => !open);
+  if (closed) throw closed.owner.lost ?? new LockNotHeldError(closed.owner.name, 'has been released.');
+}
+
+/** Runs a body in its sections and leaves them. The body's own error wins over a loss. */
+export async function runBody<T>(
+  runtime: Runtime,
+  sections: Section[],
+  body: Body<T>,
+  keepMs?: number,
+): Promise<T> {
+  let value: T;
+  try {
+    // The grant may have been taken back in the moment since.
+    for (const { owner } of sections) if (owner.lost) throw owner.lost;
+    value = await runInSections(sections, body, new SectionsHold(sections));
+  } catch (error) {
+    await leaveAll(runtime, sections).catch(() => {});
+    throw error;
+  }
+  await leaveAll(runtime, sections, keepMs);
+  return value;
+}
+
+function leaveAll(runtime: Runtime, sections: Section[], keepMs?: number): Promise<void> {
+  if (sections.length > 1) return settleAll(sections.map((section) => leaveAll(runtime, [section])));
+  const section = sections[0]!;
+  const leaving = section.leave(keepMs);
+  const timer = section.isDraining && runtime.slowWaits.watchForHandle(section.owner.name);
+  return timer ? leaving.finally(() => clearTimeout(timer)) : leaving;
+}
+
+export class Handle extends SectionsHold implements LockHandle {
+  readonly #runtime: Runtime;
+  readonly #sections: readonly Section[];
+  #released: Promise<void> | undefined;
+
+  constructor(runtime: Runtime, sections: readonly Section[]) {
+    super(sections);
+    this.#runtime = runtime;
+    this.#sections = sections;
+    for (const { owner } of sections) if (!owner.lost) runtime.slowWaits.addHandle(owner);
+  }
+
+  readonly release = (): Promise<void> => {
+    if (this.#released) return this.#released.catch(() => {});
+    const context = currentContext();
+    const leaving = this.#sections.map((section) => {
+      this.#runtime.slowWaits.removeHandle(section.owner);
+      return leaveFrom(context, section);
+    });
+    return (this.#released = leaving.length === 1 ? leaving[0]! : settleAll(leaving));
+  };
+
+  readonly run = async <T>(body: Body<T>): Promise<T> => {
+    checkFunction('run', body);
+    const context = currentContext();
+    const patience = new Patience(Infinity, undefined);
+    const turns: Section[] = [];
+    try {
+      for (const section of this.#sections) {
+        checkOpen([section]);
+        // A run inside a run takes its turn there, and not behind it.
+        const inner = findSection(context, section.owner.leasing, section.owner.name);
+        const parent = inner?.isWithin(section) ? inner : section;
+        turns.push((await parent.reenter({ mode: parent.mode, patience, counted: false, outlives: false }))!);
+      }
+    } catch (error) {
+      await abandon(turns);
+      throw error;
+    }
+    return runBody(this.#runtime, turns, body);
+  };
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.release();
+  }
+}

@@ -1,0 +1,34 @@
+import { LockUsageError } from '../errors';
+import type { Leasing } from '../leasing/leasing';
+import type { NamedLockState } from '../state';
+
+export async function* listLocks(leasing: Leasing, pattern: string): AsyncGenerator<NamedLockState, void> {
+  const inspect = async (name: string): Promise<NamedLockState | undefined> => {
+    try {
+      return { name, ...(await leasing.query(name, (store) => store.inspect(name))) };
+    } catch (error) {
+      // A hash under our prefix that is not a lock.
+      if (error instanceof LockUsageError) return undefined;
+      throw error;
+    }
+  };
+
+  const seen = new Set<string>();
+  let pages: AsyncIterator<string[]> | undefined;
+  for (;;) {
+    const page = await leasing.query(pattern, async (store) => {
+      try {
+        return await (pages ??= store.names(pattern)[Symbol.asyncIterator]()).next();
+      } catch (error) {
+        // The repeat starts the scan again.
+        pages = undefined;
+        throw error;
+      }
+    });
+    if (page.done) return;
+    const names = page.value.filter((name) => !seen.has(name) && seen.add(name));
+    for (const state of await Promise.all(names.map(inspect))) {
+      if (state && state.holders.length + state.waiters.length > 0) yield state;
+    }
+  }
+}

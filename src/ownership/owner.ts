@@ -1,0 +1,93 @@
+import type { LockLostError } from '../errors';
+import { TIDY_MS, type Lease } from '../leasing/lease';
+import type { Leasing } from '../leasing/leasing';
+import type { Patience } from '../leasing/patience';
+import type { ModeKind } from '../modes';
+
+/** Told once, when an owner's hold has ended. */
+export interface OwnerListener {
+  ended(owner: Owner, error: LockLostError | undefined): void;
+}
+
+/** One outermost hold: its token, its re-entry counts and its signal. All sections under it share it. */
+export class Owner {
+  readonly name: string;
+  /** The id under which the store knows the hold. */
+  readonly id: string;
+  readonly token: number;
+  readonly counts: Record<ModeKind, number> = { exclusive: 0, shared: 0, permits: 0 };
+  /** How many of its entries are handles. */
+  handles = 0;
+  lost: LockLostError | undefined;
+  /** Once this owner has let go, its lease may be serving another. */
+  readonly #lease: Lease;
+  readonly #listener: OwnerListener;
+  #controller: AbortController | undefined;
+
+  constructor(
+    readonly leasing: Leasing,
+    lease: Lease,
+    listener: OwnerListener,
+  ) {
+    this.name = lease.ticket.name;
+    this.id = lease.ticket.id;
+    this.token = lease.token;
+    this.#lease = lease;
+    this.#listener = listener;
+    lease.onLost = (error) => {
+      this.lost = error;
+      this.#controller?.abort(error);
+      listener.ended(this, error);
+    };
+  }
+
+  /** Made on demand, since most bodies never look at it. */
+  get signal(): AbortSignal {
+    this.#controller ??= new AbortController();
+    if (this.lost) this.#controller.abort(this.lost);
+    return this.#controller.signal;
+  }
+
+  get isValid(): boolean {
+    return this.#lease.isValid;
+  }
+
+  async throwIfLost(): Promise<void> {
+    await this.#lease.check();
+    if (this.lost) throw this.lost;
+  }
+
+  async extend(ms: number): Promise<void> {
+    await this.throwIfLost();
+    await this.#lease.update(ms, this.leasing.unavailableMs);
+  }
+
+  /** Has the store confirm the hold, and record the counts. */
+  async confirmEntry(patience: Patience): Promise<void> {
+    await this.throwIfLost();
+    patience.signal?.throwIfAborted();
+    this.#setCount();
+    await this.#lease.update(0, patience.answerMs(this.leasing.unavailableMs), patience.signal);
+  }
+
+  /** Records that a section has left while others stay. If that fails, the next renewal does it. */
+  async recordExit(onlyReadersStay: boolean): Promise<void> {
+    this.#setCount();
+    if (onlyReadersStay) this.#lease.downgrade();
+    const checking = this.#lease.check();
+    await this.#lease.update(0, TIDY_MS).catch(() => {});
+    await checking;
+    if (this.lost) throw this.lost;
+  }
+
+  async release(keepMs: number | undefined): Promise<void> {
+    this.#lease.count = 1;
+    await this.#lease.release(keepMs);
+    this.#listener.ended(this, undefined);
+  }
+
+  #setCount(): void {
+    const { exclusive, shared, permits } = this.counts;
+    this.#lease.count = Math.max(1, exclusive + shared + permits);
+  }
+}
