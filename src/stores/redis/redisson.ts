@@ -1,13 +1,16 @@
+import { RESERVED_PREFIX } from '../../options';
 import { backgroundInterval } from '../../timers';
 import { HEARTBEAT_MS } from '../store';
 import type { Keys } from './keys';
 import type { Link } from './link';
+import { Race, type Resume } from './redisson-race';
 import { Subscriber } from './subscriber';
 import type { Topology } from './topology';
 
 interface Watch {
-  readonly name: string;
-  link: Link;
+  /** By lock name: `a` and `{a}` have the same channel. */
+  readonly races: Map<string, Race>;
+  readonly link: Link;
   seenAt: number;
   subscribedAt: number;
 }
@@ -21,18 +24,12 @@ export class RedissonChannels {
   readonly #keys: Keys;
   readonly #cluster: boolean;
   readonly #stallMs: number;
-  readonly #resume: (name: string) => void;
+  readonly #resume: Resume;
   readonly #watches = new Map<string, Watch>();
   readonly #subscribers = new Map<Link, Subscriber>();
   readonly #tidying = backgroundInterval(() => this.#tidy(), HEARTBEAT_MS);
 
-  constructor(
-    topology: Topology,
-    keys: Keys,
-    cluster: boolean,
-    stallMs: number,
-    resume: (name: string) => void,
-  ) {
+  constructor(topology: Topology, keys: Keys, cluster: boolean, stallMs: number, resume: Resume) {
     this.#topology = topology;
     this.#keys = keys;
     this.#cluster = cluster;
@@ -49,16 +46,23 @@ export class RedissonChannels {
     const now = performance.now();
     const known = this.#watches.get(channel);
     if (known && known.link !== link) this.#unsubscribe(channel, known);
-    const isNew = !this.#watches.has(channel);
-    const watch = this.#watches.get(channel) ?? { name, link, seenAt: now, subscribedAt: -Infinity };
+    const watch = this.#watches.get(channel) ?? {
+      races: new Map<string, Race>(),
+      link,
+      seenAt: now,
+      subscribedAt: -Infinity,
+    };
     this.#watches.set(channel, watch);
     watch.seenAt = now;
+    const isNew = !watch.races.has(name);
+    if (isNew) watch.races.set(name, new Race(name, this.#resume));
     // Subscribing again tests the connection, and mends a sharded subscription that the server dropped.
-    if (now - watch.subscribedAt > HEARTBEAT_MS / 2) void this.#subscribe(channel, watch, isNew);
+    if (isNew || now - watch.subscribedAt > HEARTBEAT_MS / 2) void this.#subscribe(channel, watch, isNew);
   }
 
   close(): void {
     clearInterval(this.#tidying);
+    for (const watch of this.#watches.values()) for (const race of watch.races.values()) race.reset();
     for (const subscriber of this.#subscribers.values()) subscriber.close();
   }
 
@@ -71,14 +75,25 @@ export class RedissonChannels {
       subscriber.send((redis) => redis.subscribe(...channels)),
       this.#cluster && subscriber.send((redis) => redis.ssubscribe(...channels)),
     ]);
-    if (subscribed && mayHaveMissed) this.#resume(watch.name);
+    if (subscribed && mayHaveMissed) for (const name of watch.races.keys()) void this.#resume(name);
   }
 
   #unsubscribe(channel: string, watch: Watch): void {
     this.#watches.delete(channel);
-    const subscriber = this.#subscribers.get(watch.link);
-    void subscriber?.send((redis) => redis.unsubscribe(...withMarker(channel)));
-    if (this.#cluster) void subscriber?.send((redis) => redis.sunsubscribe(...withMarker(channel)));
+    for (const race of watch.races.values()) race.reset();
+    const subscriber = this.#subscriberOn(watch.link);
+    if (!this.#isWatched(watch.link)) {
+      subscriber.close();
+      this.#subscribers.delete(watch.link);
+      return;
+    }
+    void subscriber.send((redis) => redis.unsubscribe(...withMarker(channel)));
+    if (this.#cluster) void subscriber.send((redis) => redis.sunsubscribe(...withMarker(channel)));
+  }
+
+  #isWatched(link: Link): boolean {
+    for (const watch of this.#watches.values()) if (watch.link === link) return true;
+    return false;
   }
 
   #subscriberOn(link: Link): Subscriber {
@@ -90,9 +105,11 @@ export class RedissonChannels {
           await Promise.all(here.map(([channel, watch]) => this.#subscribe(channel, watch, true)));
         },
         receive: (channel, message) => {
-          const watch = this.#watches.get(channel);
-          // Node clients say 00, and have settled the lock already.
-          if (watch && message !== '00') this.#resume(watch.name);
+          for (const race of this.#watches.get(channel)?.races.values() ?? []) {
+            // Node clients say 00, and have settled the lock already.
+            if (message === '00') race.reset();
+            else void race.run();
+          }
         },
       });
       this.#subscribers.set(link, subscriber);
@@ -105,15 +122,10 @@ export class RedissonChannels {
     for (const [channel, watch] of this.#watches) {
       if (now - watch.seenAt > 2 * HEARTBEAT_MS) this.#unsubscribe(channel, watch);
     }
-    for (const [link, subscriber] of this.#subscribers) {
-      if (this.#topology.links().includes(link)) continue;
-      subscriber.close();
-      this.#subscribers.delete(link);
-    }
   }
 }
 
 /** The second channel lets the script tell our subscribers from Java's. */
 function withMarker(channel: string): string[] {
-  return [channel, `${channel}:baton`];
+  return [channel, RESERVED_PREFIX + channel];
 }
