@@ -6,24 +6,14 @@
 -- holding          what the ticket's owner holds meanwhile, for deadlock reports, if any
 -- Result           the token if granted, else { wake, rank, epoch } or, unless queued, { wake, owner, waiting }
 
-local function grant_at_once(lock, id, mode, lease)
-  local fence = token.take(1)
-  holders.add(lock, id, fence, mode, request.identity, lease)
-  return fence
-end
-
 local function acquire(lock, id, mode, lease, if_busy, rank, holding)
-  if mode == 'x' and call('EXISTS', lock.key, lock.state) == 0 then
-    return grant_at_once(lock, id, mode, lease)
-  end
-
   holders.load(lock)
   holders.drop_expired(lock)
   if lock.mode and capacity_of(lock.mode) ~= capacity_of(mode) then
     refuse('kind', lock.mode)
   end
 
-  local details = { mode = mode, lease = lease, identity = request.identity, holding = holding }
+  local details = { mode = mode, lease = lease, identity = request.identity, holding = holding or nil }
   details.watch = if_busy == 'watch' or nil
   local epoch
   if rank and not holders.find(lock, id) then
@@ -37,14 +27,16 @@ local function acquire(lock, id, mode, lease, if_busy, rank, holding)
     return (select(2, holders.parse(owner)))
   end
   if open and not owner and holders.admit(lock, mode) then
-    return grant_at_once(lock, id, mode, lease)
+    local fence = take_tokens(1)
+    holders.add(lock, id, fence, mode, request.identity, tonumber(lease))
+    return fence
   end
 
   local reply = if_busy == 'queue' and {} or describe_busy(lock)
   if if_busy ~= 'fail' and not epoch then
     rank, epoch = queue.join(lock, id, details, rank)
   end
-  reply.rank, reply.epoch = rank, epoch
+  reply.rank, reply.epoch = rank or nil, epoch
   reply.wake = lock.mode and holders.first_expiry(lock) or redisson.yield_left(lock) or HEARTBEAT_MS
   return reply
 end

@@ -1,30 +1,66 @@
--- The script's entry: runs the operations that a client gathered in one tick.
+-- The one script: runs the operations that a client gathered in one tick. The loader fills in each "include".
 --
--- KEYS    the token counter, then for each operation its lock's hash, state, queue and leases
--- ARGV[1] JSON: [sender, clock, operations]. An operation is [name, ...arguments of the function of that name].
--- Result  JSON: { results, notices, mute }. A failed operation's result is { refused, detail } or { failed }.
+-- KEYS     the token counter, then the hash of each operation's lock. In Cluster the helper keys follow.
+-- ARGV[1]  one JSON list: the values that lib/request names, then for each operation its name, the number of
+--          its arguments, and those arguments. The operation's own file describes them.
+-- Result   JSON: { results, notices, mute }. A failed operation's result is { refused, detail } or { failed }.
 
-local functions = {
-  acquire = acquire,
-  renew = renew,
-  release = release,
-  resume = resume,
-  force_release = force_release,
-  status = status,
-  inspect = inspect,
-}
+-- include lib/request
+-- include lib/token
+-- include uncontended
 
-local results = {}
-for i, operation in ipairs(operations) do
-  local k = 4 * i - 2
-  local lock = { key = KEYS[k], state = KEYS[k + 1], queue = KEYS[k + 2], leases = KEYS[k + 3] }
+-- Defining all these costs more than an uncontended operation does, so it is done only if one is needed.
+local function define_operations()
+  -- include lib/time
+  -- include lib/notices
+  -- include lib/holders
+  -- include lib/queue
+  -- include lib/redisson
+  -- include lib/settle
+  -- include acquire
+  -- include renew
+  -- include release
+  -- include resume
+  -- include force-release
+  -- include inspect
+  return {
+    acquire = acquire,
+    renew = renew,
+    release = release,
+    resume = resume,
+    force_release = force_release,
+    status = status,
+    inspect = inspect,
+  }
+end
+
+local operations
+local function run(name, key, ...)
+  local result = uncontended[name] and uncontended[name](key, ...)
+  if result then
+    return result
+  end
+  operations = operations or define_operations()
+  local stem = helper_key(key, '')
+  return operations[name]({ key = key, state = stem .. ':state', queue = stem .. ':queue', leases = stem .. ':leases' }, ...)
+end
+
+local results, count, at = {}, 0, FIRST_OPERATION
+while input[at] do
+  local last = at + 1 + input[at + 1]
+  count = count + 1
   -- One bad key fails only its own caller.
-  local ok, result = pcall(functions[operation[1]], lock, unpack(operation, 2))
+  local ok, result = pcall(run, input[at], KEYS[count + 1], unpack(input, at + 2, last))
   if not ok and not (type(result) == 'table' and result.refused) then
     result = { failed = type(result) == 'table' and result.err or result }
   end
-  results[i] = result
+  results[count] = result
+  at = last + 1
 end
-token.save()
+
+if token_changed then
+  -- This fails only where no operation could write either.
+  redis.pcall('SET', KEYS[1], digits(next_token - 1))
+end
 
 return cjson.encode({ results = results, notices = request.notices, mute = request.publish_refused })

@@ -14,7 +14,7 @@ local function status(lock)
       used = used - weight_of((select(3, holders.parse(owner))))
     end
   end
-  return { mode = lock.mode, ttl = lock.ttl, used = used, horizon = digits(token.peek()) }
+  return { mode = lock.mode, ttl = lock.ttl, used = used, horizon = take_tokens(0) }
 end
 
 -- One page of holders or of waiters, so that a crowd does not hold up the server.

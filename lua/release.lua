@@ -7,13 +7,9 @@
 -- Result  true if the ticket held the lock, else { owner, waiting }
 
 local function release(lock, id, fence, keep)
-  if fence and not keep then
-    if redis.pcall('HDEL', lock.key, holders.owner(id, fence, 'x', request.identity)) == 1 then
-      if request.redisson or call('EXISTS', lock.state) == 1 then
-        hand_over(lock)
-      end
-      return true
-    end
+  if fence and not keep and redis.pcall('HDEL', lock.key, owner_field(id, fence, 'x', request.identity)) == 1 then
+    hand_over(lock)
+    return true
   end
 
   holders.load(lock)

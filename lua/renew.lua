@@ -8,18 +8,9 @@
 -- Result           whether the hold exists
 
 local function renew(lock, id, fence, mode, lease, count, floor)
-  local owner = holders.owner(id, fence, mode, request.identity)
-  local stored_count = mode == 'x' and redis.pcall('HGET', lock.key, owner)
-  if type(stored_count) == 'string' then
-    lock.mode, lock.ttl = mode, call('PTTL', lock.key)
-  else
-    holders.load(lock)
-    owner = holders.find(lock, id)
-    if not owner or select(2, holders.parse(owner)) ~= fence then
-      return false
-    end
-  end
-  if not holders.extend(lock, owner, lease) then
+  holders.load(lock)
+  local owner = holders.find(lock, id)
+  if not (owner and select(2, holders.parse(owner)) == fence and holders.extend(lock, owner, lease)) then
     return false
   end
 
@@ -29,11 +20,9 @@ local function renew(lock, id, fence, mode, lease, count, floor)
     owner = lock.owner
     settle(lock)
   end
-  if stored_count ~= count then
-    call('HSET', lock.key, owner, count)
-  end
+  call('HSET', lock.key, owner, count)
   if floor then
-    token.raise(tonumber(floor))
+    take_tokens(math.max(floor + 1 - take_tokens(0), 0))
   end
   return true
 end

@@ -143,7 +143,7 @@ export class Locks extends EventEmitter<LockEvents> {
     } as const;
     const entered = await enter(this.#runtime, member, call);
     if (entered instanceof Refusal) return { ran: false };
-    return { ran: true, value: await runBody(this.#runtime, [entered], fn, keepMs) };
+    return { ran: true, value: await runBody(this.#runtime, () => entered, fn, keepMs) };
   }
 
   #requireOrder(name: string, problem: string): void {

@@ -8,8 +8,9 @@
 
 local holders = {}
 
-function holders.owner(id, fence, mode, identity)
-  return id .. ' ' .. fence .. ' ' .. mode .. ' ' .. identity
+-- Ends the current operation with an error that the client turns into a message.
+local function refuse(code, detail)
+  error({ refused = code, detail = detail })
 end
 
 -- Returns id, token, mode and identity; nothing for an owner that Redisson wrote.
@@ -104,7 +105,7 @@ function holders.first_expiry(lock)
 end
 
 function holders.add(lock, id, fence, mode, identity, ttl)
-  local owner = holders.owner(id, fence, mode, identity)
+  local owner = owner_field(id, fence, mode, identity)
   local was_free = not lock.mode
   call('HSET', lock.key, owner, '1')
   lock.owner, lock.mode, lock.ttl = owner, mode, ttl

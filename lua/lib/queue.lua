@@ -15,7 +15,7 @@ local function read_presence(text)
 end
 
 local function has_subscriber(client)
-  return subscribers('NUMSUB', request.channel_prefix .. client) > 0
+  return subscribers('NUMSUB', channel_of(client)) > 0
 end
 
 -- A queue that never empties would otherwise collect the presence of every client that ever waited.
@@ -35,12 +35,12 @@ function queue.join(lock, id, details, rank)
   if not presence then
     drop_some_absent(lock)
   end
-  local epoch = presence and presence.epoch or token.take(1)
+  local epoch = presence and presence.epoch or take_tokens(1)
   -- Only a subscriber that was seen here can be missed later. In Cluster it may be on any node.
   local listens = presence and presence.listens or not request.cluster and has_subscriber(request.client)
 
   local queued_at = stored[2] and call('ZSCORE', lock.queue, id)
-  rank = queued_at or rank or token.take(1)
+  rank = queued_at or rank or take_tokens(1)
   -- PEXPIRE comes first so that waiters keep their places when Redis is out of memory.
   local existed = call('PEXPIRE', lock.queue, WAITER_TTL_MS) == 1
   if not queued_at then

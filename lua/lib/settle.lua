@@ -8,7 +8,7 @@ local RELAY_TURNS = 16
 -- So a frozen waiter costs seconds, not a lease. The notice gives the deadline on the client's own clock.
 local function grant(lock, id, details, presence)
   local client, lease = client_of(id), tonumber(details.lease)
-  local fence = token.take(RELAY_TURNS)
+  local fence = take_tokens(RELAY_TURNS)
   local is_sender = client == request.client
   local ttl = is_sender and lease or math.min(lease, presence.deadline - now_ms())
   local expires_at = ttl + (is_sender and request.clock or now_ms() + presence.clock_offset)

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { LockLostError, LockNotHeldError, LockUsageError, type LossReason } from '../errors';
 import { SHARED } from '../modes';
-import type { Grant, Ticket } from '../stores/store';
+import type { Busy, Grant, Ticket } from '../stores/store';
 import { atMost, backgroundTimeout, inRootContext } from '../timers';
 import type { Leasing } from './leasing';
 import { onAbort } from './patience';
@@ -22,6 +22,11 @@ export function hasHeadroom(deadline: number, leaseMs: number, now: number): boo
   return deadline - now >= Math.min(leaseMs / 2, 1000);
 }
 
+/** Is told once, when its turn has ended: by its release, or with an error by loss. */
+export interface Tenant {
+  ended(error: LockLostError | undefined): void;
+}
+
 /** A granted ticket: its deadline on the local clock, its renewal, its loss and its release. */
 export class Lease {
   /** The token of the present turn. It rises when the lease is relayed. */
@@ -29,7 +34,8 @@ export class Lease {
   /** The re-entry count, which every renewal writes. */
   count = 1;
   lost: LockLostError | undefined;
-  onLost: ((error: LockLostError) => void) | undefined;
+  /** Whose turn it is. */
+  tenant: Tenant | undefined;
   /** Waits from this number on began after the grant, and are not relayed to. 0 if there is no relay. */
   relayBefore = 0;
   readonly #leasing: Leasing;
@@ -138,20 +144,29 @@ export class Lease {
     if (checking) return checking.then(() => this.release(keepMs));
     const leasing = this.#leasing;
     if (this.lost) return atMost(TIDY_MS, leasing.discard(this.ticket)).then(() => Promise.reject(this.lost));
-    if (this.relayBefore > 0 && leasing.relay(this)) return Promise.resolve();
+    const rider = this.relayBefore > 0 && leasing.nextRider(this);
+    if (rider) {
+      this.token++;
+      rider.ride(this);
+      return Promise.resolve();
+    }
 
     this.#stop(undefined);
     return new Promise((resolve, reject) => {
       const { name } = this.ticket;
       const release = { token: this.#grant.token, keepMs };
-      leasing.retrier.start({
+      const done = (): void => {
+        resolve();
+        this.tenant?.ended(undefined);
+      };
+      leasing.retrier.start<true | Busy>({
         name,
         limitMs: Math.min(leasing.unavailableMs, this.ticket.leaseMs),
-        attempt: () => leasing.store.release(this.ticket, release),
+        attempt: (reply) => leasing.store.release(this.ticket, release, reply),
         answered: (held, repeated) => {
           leasing.activity.end();
           // Finding nothing proves no loss if an earlier attempt, or the time since, may have freed the lock.
-          if (held === true || repeated || performance.now() >= this.#deadline) resolve();
+          if (held === true || repeated || performance.now() >= this.#deadline) done();
           else reject(this.#markLost('gone'));
         },
         failed: (error) => {
@@ -162,7 +177,7 @@ export class Lease {
             `${error.message} Its release is retried until its lease runs out.`,
             name,
           );
-          resolve();
+          done();
         },
       });
     });
@@ -170,16 +185,13 @@ export class Lease {
 
   #send(leaseMs: number, limitMs: number, done: (error?: Error) => void): Request {
     let sentAt = 0;
-    return this.#leasing.retrier.start({
+    return this.#leasing.retrier.start<boolean>({
       name: this.ticket.name,
       limitMs,
-      attempt: () => {
+      attempt: (reply) => {
         sentAt = performance.now();
-        return this.#leasing.store.renew(this.ticket, {
-          token: this.#grant.token,
-          leaseMs,
-          count: this.count,
-        });
+        const renewal = { token: this.#grant.token, leaseMs, count: this.count };
+        this.#leasing.store.renew(this.ticket, renewal, reply);
       },
       answered: (held) => {
         if (!held) this.lose(this.isValid ? 'gone' : 'expired');
@@ -198,7 +210,7 @@ export class Lease {
   #markLost(reason: LossReason, cause?: Error): LockLostError {
     const error = (this.lost = new LockLostError(this.ticket.name, reason, cause && { cause }));
     this.#ended = true;
-    inRootContext(() => this.onLost?.(error));
+    inRootContext(() => this.tenant?.ended(error));
     return error;
   }
 

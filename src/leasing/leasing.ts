@@ -5,6 +5,7 @@ import { LockClosedError } from '../errors';
 import type { Warn } from '../events';
 import { EXCLUSIVE, type Mode } from '../modes';
 import {
+  forward,
   HEARTBEAT_MS,
   type Busy,
   type Store,
@@ -83,7 +84,7 @@ export class Leasing {
       this.retrier.start({
         name,
         limitMs: this.unavailableMs,
-        attempt: () => attempt(this.store),
+        attempt: (reply) => forward(attempt(this.store), reply),
         answered,
         failed,
       });
@@ -92,7 +93,7 @@ export class Leasing {
 
   /** Releases a ticket that nobody wants any more. The store itself repeats this if it fails. */
   discard(ticket: Ticket, later = false): Promise<true | Busy | Error> {
-    return this.store.release(ticket, { later }).catch((error: Error) => error);
+    return new Promise((resolve) => this.store.release(ticket, { later }, { resolve, reject: resolve }));
   }
 
   lineOf(name: string): Line {
@@ -117,14 +118,10 @@ export class Leasing {
     this.#relays.set(lease.ticket.name, lease);
   }
 
-  /** Passes a lease to the next local caller, if one was already waiting when it was granted. */
-  relay(lease: Lease): boolean {
+  /** The local caller to pass a lease to, if one was already waiting when it was granted. */
+  nextRider(lease: Lease): Wait | undefined {
     const next = this.#lines.get(lease.ticket.name)?.head;
-    if (!next?.mayRide(lease.relayBefore) || !lease.canRelay(performance.now())) return false;
-    lease.token++;
-    lease.onLost = undefined;
-    next.ride(lease);
-    return true;
+    return next?.mayRide(lease.relayBefore) && lease.canRelay(performance.now()) ? next : undefined;
   }
 
   forget(lease: Lease): void {

@@ -1,5 +1,6 @@
+import { Node, Yallist } from 'yallist';
 import { LockUnavailableError } from '../errors';
-import { StoreError } from '../stores/store';
+import { StoreError, type Reply } from '../stores/store';
 import { backgroundInterval } from '../timers';
 
 const TICK_MS = 50;
@@ -15,7 +16,7 @@ export interface Errand<T> {
   readonly name: string;
   /** How long to go on without an answer. */
   readonly limitMs: number;
-  attempt(): Promise<T>;
+  attempt(reply: Reply<T>): void;
   /** @param repeated Whether an earlier attempt may have run too. */
   answered(answer: T, repeated: boolean): void;
   failed(error: Error): void;
@@ -24,32 +25,48 @@ export interface Errand<T> {
 }
 
 /** One request to a store, repeated until it is answered. At most one attempt is in flight. */
-export class Request<T = unknown> {
+export class Request<T = unknown> implements Reply<T> {
   /** Why the last attempt failed. */
   error: StoreError | undefined;
-  /** Whether any attempt may have reached the store. */
-  #mayHaveRun = false;
   readonly #errand: Errand<T>;
-  readonly #open: Set<Request>;
-  #inFlight = false;
+  readonly #place: Node<Request> = new Node(this);
+  #mayHaveRun = false;
+  #inFlight = true;
   #silentMs = 0;
 
-  constructor(errand: Errand<T>, open: Set<Request>) {
+  constructor(errand: Errand<T>, open: Yallist<Request>) {
     this.#errand = errand;
-    this.#open = open;
-    open.add(this);
-    this.#attempt();
+    open.pushNode(this.#place);
+    errand.attempt(this);
   }
 
   get name(): string {
     return this.#errand.name;
   }
 
+  resolve(answer: T): void {
+    if (this.stop()) this.#errand.answered(answer, this.#mayHaveRun);
+    else this.#errand.late?.();
+  }
+
+  reject(error: Error): void {
+    this.#inFlight = false;
+    const mayRun = error instanceof StoreError && error.mayRun;
+    if (!this.#place.list) return mayRun ? this.#errand.late?.() : undefined;
+    if (!(error instanceof StoreError)) return this.fail(error);
+    this.error = error;
+    this.#mayHaveRun ||= mayRun;
+    if (!error.transient) this.#giveUp();
+  }
+
   /** Counts ticks, not time: after a blocked event loop the answer may be waiting unread. */
   tick(): void {
+    if (!this.#place.list) return;
     this.#silentMs += TICK_MS;
-    if (this.#silentMs > this.#errand.limitMs) this.#giveUp();
-    else if (!this.#inFlight) this.#attempt();
+    if (this.#silentMs > this.#errand.limitMs) return this.#giveUp();
+    if (this.#inFlight) return;
+    this.#inFlight = true;
+    this.#errand.attempt(this);
   }
 
   fail(error: Error): void {
@@ -58,42 +75,22 @@ export class Request<T = unknown> {
 
   /** Returns false if it had ended already. */
   stop(): boolean {
-    return this.#open.delete(this);
+    const { list } = this.#place;
+    list?.removeNode(this.#place);
+    return list !== undefined;
   }
 
   #giveUp(): void {
-    const silence = new Error(`no answer within ${Math.ceil(this.#errand.limitMs)} ms`);
+    const cause = new Error(`no answer within ${this.#errand.limitMs} ms`);
     this.fail(
-      unavailable(
-        this.name,
-        this.error ?? { message: `Redis cannot be reached (${silence.message}).`, cause: silence },
-      ),
-    );
-  }
-
-  #attempt(): void {
-    this.#inFlight = true;
-    this.#errand.attempt().then(
-      (answer) => {
-        if (this.stop()) this.#errand.answered(answer, this.#mayHaveRun);
-        else this.#errand.late?.();
-      },
-      (error: Error) => {
-        this.#inFlight = false;
-        const mayRun = error instanceof StoreError && error.mayRun;
-        if (!this.#open.has(this)) return mayRun && this.#errand.late?.();
-        if (!(error instanceof StoreError)) return this.fail(error);
-        this.error = error;
-        this.#mayHaveRun ||= mayRun;
-        if (!error.transient) this.#giveUp();
-      },
+      unavailable(this.name, this.error ?? { message: `Redis cannot be reached (${cause.message}).`, cause }),
     );
   }
 }
 
 /** Times and repeats all of a client's requests on one timer, so that their repeats share a batch. */
 export class Retrier {
-  readonly #open = new Set<Request>();
+  readonly #open = new Yallist<Request>();
   #timer: NodeJS.Timeout | undefined;
 
   start<T>(errand: Errand<T>): Request<T> {
@@ -102,13 +99,13 @@ export class Retrier {
   }
 
   failAll(errorFor: (name: string) => Error): void {
-    for (const request of this.#open) request.fail(errorFor(request.name));
+    for (const request of this.#open.toArray() as Request[]) request.fail(errorFor(request.name));
     this.#tick();
   }
 
   #tick(): void {
-    for (const request of Array.from(this.#open)) if (this.#open.has(request)) request.tick();
-    if (this.#open.size > 0) return;
+    for (const request of this.#open.toArray() as Request[]) request.tick();
+    if (this.#open.length > 0) return;
     clearInterval(this.#timer);
     this.#timer = undefined;
   }

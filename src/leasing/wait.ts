@@ -1,7 +1,7 @@
 import type { Node } from 'yallist';
 import { LockLostError, LockUnavailableError } from '../errors';
 import type { HoldReference } from '../state';
-import { StoreError, type Busy, type Grant, type Queued, type Ticket } from '../stores/store';
+import { StoreError, type Busy, type Grant, type Queued, type Reply, type Ticket } from '../stores/store';
 import { atMost } from '../timers';
 import { deadlineOf, hasHeadroom, Lease, TIDY_MS } from './lease';
 import type { Leasing } from './leasing';
@@ -69,8 +69,8 @@ export class Wait {
     this.#askAgain = false;
     const ifBusy =
       !this.#place && this.#applicant.patience.leftMs === 0 ? 'fail' : later ? 'queue-later' : 'queue';
-    this.#send(
-      () => this.#leasing.store.acquire(this.ticket, ifBusy),
+    this.#send<Grant | Queued | Busy>(
+      (reply) => this.#leasing.store.acquire(this.ticket, ifBusy, reply),
       (answer, repeated) => this.#hear(answer, repeated),
     );
   }
@@ -96,6 +96,7 @@ export class Wait {
   ride(lease: Lease): void {
     this.#end();
     void this.#leasing.discard(this.ticket, true);
+    lease.tenant?.ended(undefined);
     this.#applicant.granted(lease);
     this.#leasing.activity.end();
   }
@@ -104,7 +105,7 @@ export class Wait {
     this.#withdraw(() => this.#applicant.failed(error));
   }
 
-  #send<T>(attempt: () => Promise<T>, answered: (answer: T, repeated: boolean) => void): void {
+  #send<T>(attempt: (reply: Reply<T>) => void, answered: (answer: T, repeated: boolean) => void): void {
     const { unavailableMs, watchdogMs } = this.#leasing;
     const firstAnswerMs = this.#applicant.patience.answerMs(unavailableMs);
     this.#request = this.#leasing.retrier.start({
@@ -181,10 +182,10 @@ export class Wait {
       return this.cancel(new LockLostError(name, 'expired', { cause }));
     }
     let sentAt = 0;
-    this.#send(
-      () => {
+    this.#send<boolean>(
+      (reply) => {
         sentAt = performance.now();
-        return this.#leasing.store.renew(this.ticket, { token: grant.token, leaseMs, count: 1 });
+        this.#leasing.store.renew(this.ticket, { token: grant.token, leaseMs, count: 1 }, reply);
       },
       (held) => {
         if (held) this.#take({ ...grant, expiresAt: sentAt + leaseMs, standing: 'full' });

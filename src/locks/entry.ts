@@ -43,11 +43,12 @@ export class Refusal {
   /** @param busy `undefined` if it was a turn within the caller's own hold that did not come. */
   constructor(
     readonly name: string,
+    readonly waitMs: number,
     readonly busy: Busy | undefined,
   ) {}
 
-  toError(waitMs: number): LockTimeoutError {
-    const { name, busy } = this;
+  toError(): LockTimeoutError {
+    const { name, waitMs, busy } = this;
     if (busy) return new LockTimeoutError(name, waitMs, busy.holder, busy.waiting);
     return new LockTimeoutError(
       name,
@@ -57,6 +58,15 @@ export class Refusal {
       'another re-entry of the same owner has the turn',
     );
   }
+}
+
+/** What a call has entered, or that it could not. */
+export type Entered = Section | Section[] | Refusal;
+
+/** Throws the timeout if the call was refused. */
+export function sectionsOf(entered: Entered): Section[] {
+  if (entered instanceof Refusal) throw entered.toError();
+  return Array.isArray(entered) ? entered : [entered];
 }
 
 /** Opens a section on one member: inside the caller's own hold if it has one, else by asking the store. */
@@ -93,7 +103,7 @@ async function reenter(
   try {
     return (
       (await parent.reenter({ mode, patience, counted: true, outlives, onWait })) ??
-      new Refusal(name, undefined)
+      new Refusal(name, patience.waitMs, undefined)
     );
   } finally {
     clearTimeout(timer);
@@ -162,7 +172,7 @@ class Application implements Applicant, OwnerListener {
 
   refused(busy: Busy): void {
     this.#stopWatching();
-    this.resolve(new Refusal(this.member.name, busy));
+    this.resolve(new Refusal(this.member.name, this.patience.waitMs, busy));
   }
 
   failed(error: unknown): void {

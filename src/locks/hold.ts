@@ -3,7 +3,7 @@ import { Patience } from '../leasing/patience';
 import { checkFunction, checkInteger } from '../options';
 import { currentContext, findSection, leaveFrom, runInSections } from '../ownership/context';
 import type { Section } from '../ownership/section';
-import type { Runtime } from './entry';
+import { sectionsOf, type Entered, type Runtime } from './entry';
 import { abandon, settleAll } from './gather';
 
 /** What the holder of a lock is given. Its members can be destructured. */
@@ -67,13 +67,14 @@ function checkOpen(sections: readonly Section[]): void {
   if (closed) throw closed.owner.lost ?? new LockNotHeldError(closed.owner.name, 'has been released.');
 }
 
-/** Runs a body in its sections and leaves them. The body's own error wins over a loss. */
+/** Enters, runs a body in the sections and leaves them. The body's own error wins over a loss. */
 export async function runBody<T>(
   runtime: Runtime,
-  sections: Section[],
+  enter: () => Entered | Promise<Entered>,
   body: Body<T>,
   keepMs?: number,
 ): Promise<T> {
+  const sections = sectionsOf(await enter());
   let value: T;
   try {
     // The grant may have been taken back in the moment since.
@@ -134,7 +135,7 @@ export class Handle extends SectionsHold implements LockHandle {
       await abandon(turns);
       throw error;
     }
-    return runBody(this.#runtime, turns, body);
+    return runBody(this.#runtime, () => turns, body);
   };
 
   [Symbol.asyncDispose](): Promise<void> {

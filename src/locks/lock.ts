@@ -2,10 +2,9 @@ import { Patience } from '../leasing/patience';
 import { permitsOf } from '../modes';
 import { checkFunction, checkLockOptions, type LockOptions, type SemaphoreOptions } from '../options';
 import { currentContext, findSection } from '../ownership/context';
-import type { Section } from '../ownership/section';
 import type { LockState } from '../state';
 import type { Status } from '../stores/store';
-import { enter, Refusal, type Call, type Member, type Runtime } from './entry';
+import { enter, Refusal, sectionsOf, type Call, type Entered, type Member, type Runtime } from './entry';
 import { gather } from './gather';
 import { Handle, runBody, type Body, type LockHandle } from './hold';
 import { lockInScope, unlockInScope } from './scoped';
@@ -33,11 +32,12 @@ export class Lock<Options extends LockOptions = LockOptions> {
    * Runs `body` under the lock and gives its result. Calls on the same lock from inside it re-enter.
    * Rejects with a `LockTimeoutError` when `waitMs` passes, and a `LockLostError` if the lock was lost meanwhile.
    */
-  async withLock<T>(body: Body<T>, options?: Options): Promise<T> {
-    checkFunction('withLock', body);
-    const entered = await this.#enter('callback', options, Infinity);
-    if (entered instanceof Refusal) throw entered.toError(options!.waitMs!);
-    return await runBody(this.runtime, listOf(entered), body);
+  withLock<T>(body: Body<T>, options?: Options): Promise<T> {
+    const entering = (): Promise<Entered> => {
+      checkFunction('withLock', body);
+      return this.#enter('callback', options, Infinity);
+    };
+    return runBody(this.runtime, entering, body);
   }
 
   /** Like `withLock`, but waits only if `waitMs` is given, and reports a busy lock in its result. */
@@ -45,26 +45,24 @@ export class Lock<Options extends LockOptions = LockOptions> {
     checkFunction('tryWithLock', body);
     const entered = await this.#enter('callback', options, 0);
     if (entered instanceof Refusal) return { acquired: false };
-    return { acquired: true, value: await runBody(this.runtime, listOf(entered), body) };
+    return { acquired: true, value: await runBody(this.runtime, () => entered, body) };
   }
 
   /** Takes the lock and gives a handle to release it with, for a hold that does not fit a callback. */
   async acquire(options?: Options): Promise<LockHandle> {
-    const entered = await this.#enter('handle', options, Infinity);
-    if (entered instanceof Refusal) throw entered.toError(options!.waitMs!);
-    return new Handle(this.runtime, listOf(entered));
+    return new Handle(this.runtime, sectionsOf(await this.#enter('handle', options, Infinity)));
   }
 
   /** Like `acquire`, but waits only if `waitMs` is given, and gives `null` for a busy lock. */
   async tryAcquire(options?: Options): Promise<LockHandle | null> {
     const entered = await this.#enter('handle', options, 0);
-    return entered instanceof Refusal ? null : new Handle(this.runtime, listOf(entered));
+    return entered instanceof Refusal ? null : new Handle(this.runtime, sectionsOf(entered));
   }
 
   /** Takes the lock until `unlock()`. Works only inside `runAsOwner`. */
   async lock(options?: Options): Promise<void> {
     const refusal = await this.#lock(options, Infinity);
-    if (refusal) throw refusal.toError(options!.waitMs!);
+    if (refusal) throw refusal.toError();
   }
 
   /** Like `lock`, but waits only if `waitMs` is given, and gives false for a busy lock. */
@@ -138,17 +136,14 @@ export class Lock<Options extends LockOptions = LockOptions> {
   }
 
   #lock(options: Options | undefined, defaultWaitMs: number): Promise<Refusal | undefined> {
-    return lockInScope(this.runtime, this.members, async () => {
-      const entered = await this.#enter('scope', options, defaultWaitMs);
-      return entered instanceof Refusal ? entered : listOf(entered);
-    });
+    return lockInScope(this.runtime, this.members, () => this.#enter('scope', options, defaultWaitMs));
   }
 
   #enter(
     style: Call['style'],
     options: SemaphoreOptions | undefined,
     defaultWaitMs: number,
-  ): Promise<Section | Section[] | Refusal> {
+  ): Promise<Entered> {
     const { runtime, members } = this;
     let member = members[0]!;
     if (options !== undefined) {
@@ -159,10 +154,6 @@ export class Lock<Options extends LockOptions = LockOptions> {
     const call: Call = { style, context: currentContext(), patience, leaseMs: options?.leaseMs };
     return members.length === 1 ? enter(runtime, member, call) : gather(runtime, members, call);
   }
-}
-
-function listOf(entered: Section | Section[]): Section[] {
-  return Array.isArray(entered) ? entered : [entered];
 }
 
 /** A lock that admits holders while their permits fit its capacity. Its calls also take `permits`. */

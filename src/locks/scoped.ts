@@ -2,8 +2,7 @@
 import { LockNotHeldError, LockUsageError } from '../errors';
 import { currentContext, findSection, leaveFrom, runInScope, type Context } from '../ownership/context';
 import { Scope } from '../ownership/scope';
-import type { Section } from '../ownership/section';
-import { Refusal, type Member, type Runtime } from './entry';
+import { Refusal, sectionsOf, type Entered, type Member, type Runtime } from './entry';
 import { abandon, settleAll } from './gather';
 
 export async function runAsOwner<T>(fn: () => T | PromiseLike<T>): Promise<T> {
@@ -41,7 +40,7 @@ function openScope(context: Context | undefined, members: readonly Member[]): Sc
 export async function lockInScope(
   { leasing }: Runtime,
   members: readonly Member[],
-  enterAll: () => Promise<Section[] | Refusal>,
+  enterAll: () => Promise<Entered>,
 ): Promise<Refusal | undefined> {
   const scope = openScope(currentContext(), members);
   const keys = members.map(({ name }) => leasing.id + name);
@@ -58,11 +57,12 @@ export async function lockInScope(
   try {
     const entered = await enterAll();
     if (entered instanceof Refusal) return entered;
+    const sections = sectionsOf(entered);
     if (!scope.open) {
-      await abandon(entered);
+      await abandon(sections);
       throw outsideScope(members[0]!.name);
     }
-    for (const section of entered) scope.add(section);
+    for (const section of sections) scope.add(section);
     return undefined;
   } finally {
     for (const key of keys) scope.pending.delete(key);

@@ -1,5 +1,5 @@
 import type { LockLostError } from '../errors';
-import { TIDY_MS, type Lease } from '../leasing/lease';
+import { TIDY_MS, type Lease, type Tenant } from '../leasing/lease';
 import type { Leasing } from '../leasing/leasing';
 import type { Patience } from '../leasing/patience';
 import type { ModeKind } from '../modes';
@@ -10,7 +10,7 @@ export interface OwnerListener {
 }
 
 /** One outermost hold: its token, its re-entry counts and its signal. All sections under it share it. */
-export class Owner {
+export class Owner implements Tenant {
   readonly name: string;
   /** The id under which the store knows the hold. */
   readonly id: string;
@@ -34,11 +34,13 @@ export class Owner {
     this.token = lease.token;
     this.#lease = lease;
     this.#listener = listener;
-    lease.onLost = (error) => {
-      this.lost = error;
-      this.#controller?.abort(error);
-      listener.ended(this, error);
-    };
+    lease.tenant = this;
+  }
+
+  ended(error: LockLostError | undefined): void {
+    this.lost = error;
+    if (error) this.#controller?.abort(error);
+    this.#listener.ended(this, error);
   }
 
   /** Made on demand, since most bodies never look at it. */
@@ -80,10 +82,9 @@ export class Owner {
     if (this.lost) throw this.lost;
   }
 
-  async release(keepMs: number | undefined): Promise<void> {
+  release(keepMs: number | undefined): Promise<void> {
     this.#lease.count = 1;
-    await this.#lease.release(keepMs);
-    this.#listener.ended(this, undefined);
+    return this.#lease.release(keepMs);
   }
 
   #setCount(): void {

@@ -7,12 +7,14 @@ import { globMatcher } from './glob';
 import {
   HOST,
   RELAY_TURNS,
+  forward,
   type Busy,
   type Grant,
   type IfBusy,
   type Queued,
   type Release,
   type Renewal,
+  type Reply,
   type Status,
   type Store,
   type StoreClient,
@@ -70,53 +72,16 @@ export class MemoryStore implements Store {
     this.#client = client;
   }
 
-  async acquire(ticket: Ticket, ifBusy: IfBusy): Promise<Grant | Queued | Busy> {
-    const { id, name, mode } = ticket;
-    const now = performance.now();
-    let lock = this.#find(name, now);
-    if (!lock) this.#locks.set(name, (lock = new MemoryLock(name)));
-    if (lock.mode && !areCompatible(lock.mode, mode)) throw kindConflict(name, lock.mode, mode);
-
-    const held = lock.holders.get(id);
-    if (held) {
-      held.expiresAt = Math.max(held.expiresAt, now + ticket.leaseMs);
-      return { type: 'granted', token: held.token, turns: 1, expiresAt: held.expiresAt, standing: 'full' };
-    }
-    if (lock.queue.length === 0 && admits(lock, mode)) return grant(lock, ticket, now, 1);
-    if (ifBusy === 'fail') return this.#busy(lock);
-    if (!lock.places.has(id)) {
-      const place = new Node<Waiting>({ ticket, since: now });
-      lock.queue.pushNode(place);
-      lock.places.set(id, place);
-    }
-    return { type: 'queued', wakeMs: lock.nextExpiry - now };
+  acquire(ticket: Ticket, ifBusy: IfBusy, reply: Reply<Grant | Queued | Busy>): void {
+    forward(this.#acquire(ticket, ifBusy), reply);
   }
 
-  async renew({ id, name, mode }: Ticket, { token, leaseMs, count }: Renewal): Promise<boolean> {
-    const now = performance.now();
-    const lock = this.#find(name, now);
-    const held = lock?.holders.get(id);
-    if (!lock || held?.token !== token) return false;
-    held.expiresAt = Math.max(held.expiresAt, now + leaseMs);
-    held.count = count;
-    if (mode.kind === 'shared' && held.mode === EXCLUSIVE) {
-      held.mode = lock.mode = mode;
-      lock.used = mode.weight;
-      this.#settle(lock, now);
-    }
-    return true;
+  renew(ticket: Ticket, renewal: Renewal, reply: Reply<boolean>): void {
+    forward(this.#renew(ticket, renewal), reply);
   }
 
-  async release({ id, name }: Ticket, { keepMs }: Release): Promise<true | Busy> {
-    const now = performance.now();
-    const lock = this.#find(name, now);
-    if (!lock) return { type: 'busy', waiting: 0 };
-    const held = lock.holders.get(id);
-    if (held) remove(lock, id, held);
-    else leave(lock, id);
-    if (held && keepMs) add(lock, `${id}.kept`, { ...held, count: 1, expiresAt: now + keepMs });
-    this.#settle(lock, now);
-    return held ? true : this.#busy(lock);
+  release(ticket: Ticket, release: Release, reply: Reply<true | Busy>): void {
+    forward(this.#release(ticket, release), reply);
   }
 
   async forceRelease(name: string, horizon: number): Promise<void> {
@@ -168,6 +133,55 @@ export class MemoryStore implements Store {
   async close(): Promise<void> {
     clearInterval(this.#tidying);
     this.#locks.clear();
+  }
+
+  async #acquire(ticket: Ticket, ifBusy: IfBusy): Promise<Grant | Queued | Busy> {
+    const { id, name, mode } = ticket;
+    const now = performance.now();
+    let lock = this.#find(name, now);
+    if (!lock) this.#locks.set(name, (lock = new MemoryLock(name)));
+    if (lock.mode && !areCompatible(lock.mode, mode)) throw kindConflict(name, lock.mode, mode);
+
+    const held = lock.holders.get(id);
+    if (held) {
+      held.expiresAt = Math.max(held.expiresAt, now + ticket.leaseMs);
+      return { type: 'granted', token: held.token, turns: 1, expiresAt: held.expiresAt, standing: 'full' };
+    }
+    if (lock.queue.length === 0 && admits(lock, mode)) return grant(lock, ticket, now, 1);
+    if (ifBusy === 'fail') return this.#busy(lock);
+    if (!lock.places.has(id)) {
+      const place = new Node<Waiting>({ ticket, since: now });
+      lock.queue.pushNode(place);
+      lock.places.set(id, place);
+    }
+    return { type: 'queued', wakeMs: lock.nextExpiry - now };
+  }
+
+  async #renew({ id, name, mode }: Ticket, { token, leaseMs, count }: Renewal): Promise<boolean> {
+    const now = performance.now();
+    const lock = this.#find(name, now);
+    const held = lock?.holders.get(id);
+    if (!lock || held?.token !== token) return false;
+    held.expiresAt = Math.max(held.expiresAt, now + leaseMs);
+    held.count = count;
+    if (mode.kind === 'shared' && held.mode === EXCLUSIVE) {
+      held.mode = lock.mode = mode;
+      lock.used = mode.weight;
+      this.#settle(lock, now);
+    }
+    return true;
+  }
+
+  async #release({ id, name }: Ticket, { keepMs }: Release): Promise<true | Busy> {
+    const now = performance.now();
+    const lock = this.#find(name, now);
+    if (!lock) return { type: 'busy', waiting: 0 };
+    const held = lock.holders.get(id);
+    if (held) remove(lock, id, held);
+    else leave(lock, id);
+    if (held && keepMs) add(lock, `${id}.kept`, { ...held, count: 1, expiresAt: now + keepMs });
+    this.#settle(lock, now);
+    return held ? true : this.#busy(lock);
   }
 
   /** The lock with its expired holds dropped, unless that leaves nothing of it. */

@@ -92,6 +92,26 @@ export interface StoreListener {
 }
 
 /**
+ * Where an answer goes, never from inside the call that asks for it. The requests that every hold makes
+ * take one of these, since under AsyncLocalStorage their promises would cost more than Redis does.
+ */
+export interface Reply<T> {
+  resolve(answer: T): void;
+  reject(error: Error): void;
+}
+
+export function promised<T>(ask: (reply: Reply<T>) => void): Promise<T> {
+  return new Promise((resolve, reject) => ask({ resolve, reject }));
+}
+
+export function forward<T>(answer: Promise<T>, reply: Reply<T>): void {
+  answer.then(
+    (value) => reply.resolve(value),
+    (error: Error) => reply.reject(error),
+  );
+}
+
+/**
  * Where locks are kept. Each call is one attempt, which may be repeated without harm.
  * It rejects with a `StoreError`, or with a `LockError` that is final.
  */
@@ -99,11 +119,11 @@ export interface Store {
   /** Whether the store keeps one queue per lock, and can count permits. */
   readonly ordered: boolean;
   /** Repeated for a queued ticket, this is the heartbeat for all of the client's tickets on that lock. */
-  acquire(ticket: Ticket, ifBusy: IfBusy): Promise<Grant | Queued | Busy>;
+  acquire(ticket: Ticket, ifBusy: IfBusy, reply: Reply<Grant | Queued | Busy>): void;
   /** Gives false if the hold is gone. Also records the count, and a downgrade. */
-  renew(ticket: Ticket, renewal: Renewal): Promise<boolean>;
+  renew(ticket: Ticket, renewal: Renewal, reply: Reply<boolean>): void;
   /** Ends the ticket, holding or waiting. Gives true if it held the lock. */
-  release(ticket: Ticket, release: Release): Promise<true | Busy>;
+  release(ticket: Ticket, release: Release, reply: Reply<true | Busy>): void;
   /** Evicts the holds whose tokens are below `horizon`. */
   forceRelease(name: string, horizon: number): Promise<unknown>;
   /** Gives `undefined` while the lock is free. */

@@ -1,4 +1,5 @@
 import {
+  promised,
   StoreError,
   type Busy,
   type Grant,
@@ -69,7 +70,9 @@ export class Seat {
     if (!this.holds && !this.#released) await (this.#acquiring ?? this.acquire('fail'));
     const token = this.#token;
     if (token === undefined || this.#released) return undefined;
-    const held = await this.#server.ask((store) => store.renew(this.#ticket, { ...renewal, token }));
+    const held = await this.#server.ask((store) =>
+      promised<boolean>((reply) => store.renew(this.#ticket, { ...renewal, token }, reply)),
+    );
     this.#lostIt = !held;
     return held;
   }
@@ -85,12 +88,15 @@ export class Seat {
     this.#released = true;
     await this.#acquiring?.catch(() => {});
     if (repeated || !this.#touched) return { type: 'busy', waiting: 0 };
-    return this.#server.store.release(this.#ticket, this.holds ? { token: this.#token, keepMs } : {});
+    const release = this.holds ? { token: this.#token, keepMs } : {};
+    return promised((reply) => this.#server.store.release(this.#ticket, release, reply));
   }
 
   async #acquire(ifBusy: 'fail' | 'watch'): Promise<Grant | Busy> {
     try {
-      const answer = (await this.#server.ask((store) => store.acquire(this.#ticket, ifBusy))) as Grant | Busy;
+      const answer = (await this.#server.ask((store) =>
+        promised((reply) => store.acquire(this.#ticket, ifBusy, reply)),
+      )) as Grant | Busy;
       if (answer.type === 'granted') this.#token = answer.token;
       this.#touched ||= this.holds || ifBusy === 'watch';
       return answer;

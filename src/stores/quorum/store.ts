@@ -3,12 +3,14 @@ import type { Holder, LockState, Waiter } from '../../state';
 import {
   HEARTBEAT_MS,
   RELAY_TURNS,
+  forward,
   type Busy,
   type Grant,
   type IfBusy,
   type Queued,
   type Release,
   type Renewal,
+  type Reply,
   type Status,
   type Store,
   type StoreClient,
@@ -72,53 +74,16 @@ export class QuorumStore implements Store {
     this.#majority = majorityOf(members.length);
   }
 
-  async acquire(ticket: Ticket, ifBusy: IfBusy): Promise<Grant | Queued | Busy> {
-    const bid = this.#bids.get(ticket.id) ?? { seats: [], splits: 0, busy: { type: 'busy', waiting: 0 } };
-    this.#bids.set(ticket.id, bid);
-    if (ifBusy === 'fail') return this.#try(ticket, bid);
-
-    const contest = this.#contests.get(ticket.name) ?? { ids: new Set(), wakes: 0 };
-    this.#contests.set(ticket.name, contest);
-    const isNew = !contest.ids.has(ticket.id);
-    contest.ids.add(ticket.id);
-    // Callers in one process would only split the vote among themselves.
-    if (isNew && contest.ids.size > 1) return { type: 'queued', wakeMs: HEARTBEAT_MS };
-
-    const { wakes } = contest;
-    const outcome = await this.#attempt(ticket, bid, 'watch');
-    if (typeof outcome === 'object') {
-      this.#leaveContest(ticket);
-      return outcome;
-    }
-    const mayBeFree = outcome === 'split' || contest.wakes !== wakes;
-    return { type: 'queued', wakeMs: mayBeFree ? jitter(bid.splits) : (bid.busy.wakeMs ?? HEARTBEAT_MS) };
+  acquire(ticket: Ticket, ifBusy: IfBusy, reply: Reply<Grant | Queued | Busy>): void {
+    forward(this.#acquire(ticket, ifBusy), reply);
   }
 
-  async renew(ticket: Ticket, renewal: Renewal): Promise<boolean> {
-    const bid = this.#bids.get(ticket.id);
-    if (!bid?.attempt) return false;
-    bid.attempt.mode = ticket.mode;
-    const ballots = bid.seats.map((seat) => seat.renew(renewal));
-    const tally = await poll(ballots, (held) => held === true);
-    if (tally.carried) {
-      for (const seat of bid.seats) seat.vouch();
-      return true;
-    }
-    if (tally.answers.filter((held) => held === false).length > ballots.length - this.#majority) return false;
-    throw noMajority(tally, ballots.length);
+  renew(ticket: Ticket, renewal: Renewal, reply: Reply<boolean>): void {
+    forward(this.#renew(ticket, renewal), reply);
   }
 
-  async release(ticket: Ticket, release: Release): Promise<true | Busy> {
-    const bid = this.#bids.get(ticket.id);
-    this.#bids.delete(ticket.id);
-    this.#leaveContest(ticket);
-    if (!bid?.attempt) return bid?.busy ?? { type: 'busy', waiting: 0 };
-    const ballots = bid.seats.map((seat) => seat.release(release));
-    const tally = await askMajority(ballots, (answer) => answer === true);
-    if (tally.carried) return true;
-    const denials = tally.answers.filter((answer) => answer !== true);
-    if (denials.length > ballots.length - this.#majority) return bid.busy;
-    throw noMajority(tally, ballots.length);
+  release(ticket: Ticket, release: Release, reply: Reply<true | Busy>): void {
+    forward(this.#release(ticket, release), reply);
   }
 
   forceRelease(name: string, horizon: number): Promise<unknown> {
@@ -170,6 +135,55 @@ export class QuorumStore implements Store {
     await Promise.all(this.#servers.map(({ store }) => store.close()));
   }
 
+  async #acquire(ticket: Ticket, ifBusy: IfBusy): Promise<Grant | Queued | Busy> {
+    const bid = this.#bids.get(ticket.id) ?? { seats: [], splits: 0, busy: { type: 'busy', waiting: 0 } };
+    this.#bids.set(ticket.id, bid);
+    if (ifBusy === 'fail') return this.#try(ticket, bid);
+
+    const contest = this.#contests.get(ticket.name) ?? { ids: new Set(), wakes: 0 };
+    this.#contests.set(ticket.name, contest);
+    const isNew = !contest.ids.has(ticket.id);
+    contest.ids.add(ticket.id);
+    // Callers in one process would only split the vote among themselves.
+    if (isNew && contest.ids.size > 1) return { type: 'queued', wakeMs: HEARTBEAT_MS };
+
+    const { wakes } = contest;
+    const outcome = await this.#attempt(ticket, bid, 'watch');
+    if (typeof outcome === 'object') {
+      this.#leaveContest(ticket);
+      return outcome;
+    }
+    const mayBeFree = outcome === 'split' || contest.wakes !== wakes;
+    return { type: 'queued', wakeMs: mayBeFree ? jitter(bid.splits) : (bid.busy.wakeMs ?? HEARTBEAT_MS) };
+  }
+
+  async #renew(ticket: Ticket, renewal: Renewal): Promise<boolean> {
+    const bid = this.#bids.get(ticket.id);
+    if (!bid?.attempt) return false;
+    bid.attempt.mode = ticket.mode;
+    const ballots = bid.seats.map((seat) => seat.renew(renewal));
+    const tally = await poll(ballots, (held) => held === true);
+    if (tally.carried) {
+      for (const seat of bid.seats) seat.vouch();
+      return true;
+    }
+    if (tally.answers.filter((held) => held === false).length > ballots.length - this.#majority) return false;
+    throw noMajority(tally, ballots.length);
+  }
+
+  async #release(ticket: Ticket, release: Release): Promise<true | Busy> {
+    const bid = this.#bids.get(ticket.id);
+    this.#bids.delete(ticket.id);
+    this.#leaveContest(ticket);
+    if (!bid?.attempt) return bid?.busy ?? { type: 'busy', waiting: 0 };
+    const ballots = bid.seats.map((seat) => seat.release(release));
+    const tally = await askMajority(ballots, (answer) => answer === true);
+    if (tally.carried) return true;
+    const denials = tally.answers.filter((answer) => answer !== true);
+    if (denials.length > ballots.length - this.#majority) return bid.busy;
+    throw noMajority(tally, ballots.length);
+  }
+
   /** Tries that split the vote would all fail with the lock free, so they go again. */
   async #try(ticket: Ticket, bid: Bid): Promise<Grant | Busy> {
     for (;;) {
@@ -214,7 +228,7 @@ export class QuorumStore implements Store {
   /** The token is the largest of the majority's. Once a majority knows it, every later one exceeds it. */
   async #ratify(ticket: Ticket, bid: Bid, grants: Grant[]): Promise<Grant | 'busy'> {
     const token = Math.max(...grants.map((grant) => grant.token));
-    if (!(await this.renew(ticket, { token, leaseMs: 0, count: 1, tokenFloor: token + RELAY_TURNS - 1 }))) {
+    if (!(await this.#renew(ticket, { token, leaseMs: 0, count: 1, tokenFloor: token + RELAY_TURNS - 1 }))) {
       undo(bid.seats);
       bid.busy = { type: 'busy', waiting: 0, wakeMs: 0 };
       return 'busy';

@@ -3,34 +3,19 @@ import type { StoreError } from '../store';
 import { failure } from './failures';
 import type { Keys } from './keys';
 import type { Link, ScriptCall } from './link';
+import { errorOf, type Operation, type Run } from './operations';
 import type { Topology } from './topology';
-import type { WireOperation, WireReply } from './wire';
+import type { WireFailure, WireReply } from './wire';
 
 // Small enough that a script is over in about a millisecond, and that Redis runs one while Node builds the next.
 const MAX_OPERATIONS = 64;
 const LATER_MS = 5;
 
-/** What the operations of one script run have in common. */
-export interface Run {
-  /** On the monotonic clock; no lease that this run gave began earlier. */
-  readonly sentAt: number;
-  readonly confirmed: boolean | StoreError;
-}
-
-export interface Operation {
-  readonly name: string;
-  readonly wire: WireOperation;
-  /** Whether it may grant or renew. */
-  readonly claims: boolean;
-  succeed(result: unknown, run: Run): void;
-  fail(error: StoreError): void;
-}
-
 /** Gathers the operations of one tick, and sends them as one script run per slot. */
 export class Batcher {
   readonly #topology: Topology;
   readonly #keys: Keys;
-  readonly #sender: string;
+  readonly #sender: unknown[];
   readonly #onReply: (reply: WireReply, run: Run) => void;
   #pending: Operation[] = [];
   #scheduled = false;
@@ -45,7 +30,7 @@ export class Batcher {
   ) {
     this.#topology = topology;
     this.#keys = keys;
-    this.#sender = JSON.stringify(sender);
+    this.#sender = sender;
     this.#onReply = onReply;
   }
 
@@ -107,27 +92,23 @@ export class Batcher {
     return {
       claims: () => operations.some((operation) => operation.claims),
       encode: () => {
-        const helperPrefix = this.#keys.helperPrefix(slot);
-        const args = [String(1 + 4 * operations.length), `${helperPrefix}token`];
-        const wire: WireOperation[] = [];
-        for (const operation of operations) {
-          const helper = helperPrefix + operation.name;
-          args.push(
-            this.#keys.lock(operation.name),
-            `${helper}:state`,
-            `${helper}:queue`,
-            `${helper}:leases`,
-          );
-          wire.push(operation.wire);
-        }
+        const keys = this.#keys.declared(slot, operations);
         sentAt = Math.floor(performance.now());
-        args.push(`[${this.#sender},${sentAt},${JSON.stringify(wire)}]`);
+        const input = [...this.#sender, sentAt];
+        for (const operation of operations) operation.encode(input);
+        const args = [String(keys.length), ...keys, JSON.stringify(input)];
         return args;
       },
       succeed: (text, confirmed) => {
         const reply = JSON.parse(text) as WireReply;
         const run = { sentAt, confirmed };
-        for (let i = 0; i < operations.length; i++) operations[i]!.succeed(reply.results[i], run);
+        for (let i = 0; i < operations.length; i++) {
+          const operation = operations[i]!;
+          const result = reply.results[i];
+          const error = typeof result === 'object' && errorOf(result as WireFailure, operation);
+          if (error) operation.fail(error);
+          else operation.succeed(result as never, run);
+        }
         this.#onReply(reply, run);
       },
       fail: (error) => this.#fail(operations, error),

@@ -1,24 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 
-// Each file may use what the files before it define.
-const FILES = [
-  'lib/request',
-  'lib/token',
-  'lib/holders',
-  'lib/queue',
-  'lib/redisson',
-  'lib/settle',
-  'acquire',
-  'renew',
-  'release',
-  'resume',
-  'force-release',
-  'inspect',
-  'batch',
-];
+function load(file: string): string {
+  const source = readFileSync(join(__dirname, '../../../lua', `${file}.lua`), 'utf8');
+  return source.replace(/^ *-- include (\S+)/gm, (_line, included: string) => load(included));
+}
 
 /** The one script. The build replaces this module with its value. */
-export const LUA_SOURCE: string = FILES.map((file) =>
-  readFileSync(join(__dirname, '../../../lua', `${file}.lua`), 'utf8'),
-).join('\n');
+export const LUA_SOURCE: string = load('batch');

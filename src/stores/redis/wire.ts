@@ -3,8 +3,6 @@ import { EXCLUSIVE, permitsOf, SHARED, type Mode } from '../../modes';
 import { describeMode, type Holder, type HoldReference, type Party, type Waiter } from '../../state';
 import { HOST, type Busy } from '../store';
 
-export type WireOperation = [name: string, ...args: unknown[]];
-
 export interface WireFailure {
   refused?: 'foreign' | 'kind';
   detail?: string;

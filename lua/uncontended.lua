@@ -1,0 +1,34 @@
+-- Acquire, renew and release for the common case: an exclusive lock that nobody else wants.
+-- Each takes the arguments of the full operation. It returns that operation's result, or nil, having written nothing.
+
+local uncontended = {}
+
+function uncontended.acquire(key, id, mode, lease)
+  if mode == 'x' and call('EXISTS', key, helper_key(key, ':state')) == 0 then
+    local fence = take_tokens(1)
+    call('HSET', key, owner_field(id, fence, mode, request.identity), '1')
+    call('PEXPIRE', key, lease)
+    return fence
+  end
+end
+
+function uncontended.renew(key, id, fence, mode, lease, count, floor)
+  if mode == 'x' and not floor then
+    local owner = owner_field(id, fence, mode, request.identity)
+    local stored_count = redis.pcall('HGET', key, owner)
+    if type(stored_count) == 'string' then
+      -- A script that opens with PEXPIRE may go on writing when Redis is out of memory.
+      call('PEXPIRE', key, math.max(lease, call('PTTL', key)))
+      if stored_count ~= count then
+        call('HSET', key, owner, count)
+      end
+      return true
+    end
+  end
+end
+
+function uncontended.release(key, id, fence, keep)
+  if fence and not keep and not request.redisson and call('EXISTS', helper_key(key, ':state')) == 0 then
+    return redis.pcall('HDEL', key, owner_field(id, fence, 'x', request.identity)) == 1 or nil
+  end
+end
