@@ -43,6 +43,11 @@ function holders.admit(lock, mode)
   return capacity == capacity_of(lock.mode) and (not capacity or lock.used + weight_of(mode) <= capacity)
 end
 
+-- Redisson's owners are "uuid:thread". Its read/write lock, which we cannot share, adds a field "mode".
+local function is_java_lock(lock)
+  return string.match(lock.owner, '^%x+%-%x+%-%x+%-%x+%-%x+:%-?%d+$') and call('HEXISTS', lock.key, 'mode') == 0
+end
+
 -- Reads the lock without writing, and refuses a key that holds somebody's data.
 function holders.load(lock)
   local owner = redis.pcall('HRANDFIELD', lock.key)
@@ -58,7 +63,7 @@ function holders.load(lock)
   end
   local _, _, mode = holders.parse(owner)
   lock.ttl = call('PTTL', lock.key)
-  if lock.ttl == -1 or not (mode or string.match(owner, '^%x+%-%x+%-%x+%-%x+%-%x+:%-?%d+')) then
+  if lock.ttl == -1 or not (mode or is_java_lock(lock)) then
     refuse('foreign', lock.key)
   end
   lock.mode = mode or 'x'

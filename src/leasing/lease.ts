@@ -89,7 +89,10 @@ export class Lease {
     this.#setAlarm();
     this.#renewal = this.#send(this.fixed ? 0 : this.ticket.leaseMs, Infinity, (error) => {
       this.#renewal = undefined;
-      if (!error && !this.fixed) this.#clearAlarm();
+      if (error || this.fixed) return;
+      // A reply that was long on its way may not carry the lease to the next round.
+      if (this.#deadline - performance.now() < this.ticket.leaseMs / 2) this.renew();
+      else this.#clearAlarm();
     });
   }
 

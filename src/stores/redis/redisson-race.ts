@@ -4,7 +4,7 @@ const LOSSES_BEFORE_PRESSING = 3;
 const PRESS_MS = 1;
 
 /** Settles a lock. Resolves to whether Java holds it while it is this client's turn; never rejects. */
-export type Resume = (name: string) => Promise<boolean> | void;
+export type Resume = (name: string) => Promise<boolean>;
 
 /**
  * Runs against Java's waiters for one lock. Redisson's release deletes the key, so nothing can be reserved,
@@ -12,7 +12,7 @@ export type Resume = (name: string) => Promise<boolean> | void;
  * presses: it keeps requests under way, so that one arrives between two of Java's holds.
  */
 export class Race {
-  readonly #settle: () => Promise<boolean> | void;
+  readonly #settle: () => Promise<boolean>;
   #losses = 0;
   #firstLossAt = 0;
   #pressUntil = 0;
@@ -46,7 +46,7 @@ export class Race {
     const lost = await this.#settle();
     if (round !== this.#round) return false;
     if (!lost) this.reset();
-    return lost === true;
+    return lost;
   }
 
   #press(): void {

@@ -61,16 +61,15 @@ export class RedisStore implements Store {
     // Short enough to leave time for a new connection before a lease runs out.
     const stallMs = Math.round(Math.min(Math.max(options.watchdogMs / 3, 1000), 3000));
     const settings = { stallMs, replicas: options.replicas, cluster, warn: client.listener.warn };
-    const resume = (name: string): void => {
-      // If this fails, the next heartbeat settles the lock.
-      this.#query(name, 'resume').catch(() => {});
-    };
+    // If this fails, the next heartbeat settles the lock.
+    const resume = (name: string): Promise<boolean> =>
+      this.#query<boolean>(name, 'resume').catch(() => false);
 
     const keys = (this.#keys = new Keys((redis.options.keyPrefix ?? '') + options.prefix, cluster));
     const topology = (this.#topology = cluster
       ? new ClusterMap(redis as Cluster, settings)
       : new SingleServer(redis as Redis, settings));
-    const inbox = (this.#inbox = new Inbox(client, topology, keys, stallMs, resume));
+    const inbox = (this.#inbox = new Inbox(client, topology, keys, stallMs, (name) => void resume(name)));
     if (options.redisson) this.#redisson = new RedissonChannels(topology, keys, cluster, stallMs, resume);
 
     const sender = [
