@@ -22,11 +22,12 @@ local function acquire(lock, id, mode, lease, if_busy, rank, holding)
   local open = lock.mode ~= 'x' and settle(lock)
 
   local owner = holders.find(lock, id)
-  -- The write also gives a WAIT that follows a repeated request something to wait for.
-  if owner and holders.extend(lock, owner, tonumber(lease)) then
+  if owner then
+    -- The write also gives a WAIT that follows a repeated request something to wait for.
+    holders.extend(lock, owner, tonumber(lease))
     return (select(2, holders.parse(owner)))
   end
-  if open and not owner and holders.admit(lock, mode) then
+  if open and holders.admit(lock, mode) then
     local fence = take_tokens(1)
     holders.add(lock, id, fence, mode, request.identity, tonumber(lease))
     return fence

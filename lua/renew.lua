@@ -10,17 +10,18 @@
 local function renew(lock, id, fence, mode, lease, count, floor)
   holders.load(lock)
   local owner = holders.find(lock, id)
-  if not (owner and select(2, holders.parse(owner)) == fence and holders.extend(lock, owner, lease)) then
+  if not owner or select(2, holders.parse(owner)) ~= fence then
     return false
   end
 
+  write_count(lock.key, owner, count)
   if mode == 'r' and lock.mode == 'x' then
     holders.remove(lock, owner)
-    holders.add(lock, id, fence, mode, request.identity, math.max(lock.ttl, 1))
-    owner = lock.owner
+    holders.add(lock, id, fence, mode, request.identity, math.max(lock.ttl, lease, 1), count)
     settle(lock)
+  else
+    holders.extend(lock, owner, lease)
   end
-  call('HSET', lock.key, owner, count)
   if floor then
     take_tokens(math.max(floor + 1 - take_tokens(0), 0))
   end

@@ -17,10 +17,11 @@ function uncontended.renew(key, id, fence, mode, lease, count, floor)
     local owner = owner_field(id, fence, mode, request.identity)
     local stored_count = redis.pcall('HGET', key, owner)
     if type(stored_count) == 'string' then
-      -- A script that opens with PEXPIRE may go on writing when Redis is out of memory.
-      call('PEXPIRE', key, math.max(lease, call('PTTL', key)))
       if stored_count ~= count then
-        call('HSET', key, owner, count)
+        write_count(key, owner, count)
+      end
+      if lease > 0 then
+        call('PEXPIRE', key, math.max(lease, call('PTTL', key)))
       end
       return true
     end

@@ -77,7 +77,8 @@ function holders.find(lock, id)
   if has_shares(lock) then
     local owner = call('HGET', lock.state, 'share ' .. id)
     -- The hash has the last word: it may have been deleted and taken anew since.
-    return owner and call('HEXISTS', lock.key, owner) == 1 and owner
+    local deadline = owner and call('HEXISTS', lock.key, owner) == 1 and call('ZSCORE', lock.leases, owner)
+    return deadline and tonumber(deadline) >= now_ms() and owner
   end
   return lock.mode and holders.parse(lock.owner) == id and lock.owner
 end
@@ -109,10 +110,10 @@ function holders.first_expiry(lock)
   return lock.ttl
 end
 
-function holders.add(lock, id, fence, mode, identity, ttl)
+function holders.add(lock, id, fence, mode, identity, ttl, count)
   local owner = owner_field(id, fence, mode, identity)
   local was_free = not lock.mode
-  call('HSET', lock.key, owner, '1')
+  call('HSET', lock.key, owner, count or '1')
   lock.owner, lock.mode, lock.ttl = owner, mode, ttl
   if mode == 'x' then
     call('PEXPIRE', lock.key, ttl)
@@ -143,22 +144,15 @@ function holders.remove(lock, owner)
   holders.load(lock)
 end
 
--- Gives a hold at least `ttl` ms from now. Returns false for a share whose deadline has passed.
+-- Gives a hold at least `ttl` ms from now.
 function holders.extend(lock, owner, ttl)
-  if not has_shares(lock) then
+  if has_shares(lock) then
+    call('ZADD', lock.leases, 'GT', now_ms() + ttl, owner)
+    follow_latest_share(lock)
+  elseif ttl > 0 then
     lock.ttl = math.max(lock.ttl, ttl)
     call('PEXPIRE', lock.key, lock.ttl)
-    return true
   end
-  -- A script that opens with a deletion may go on writing when Redis is out of memory.
-  call('HDEL', lock.state, '')
-  local deadline = tonumber(call('ZSCORE', lock.leases, owner))
-  if not deadline or deadline < now_ms() then
-    return false
-  end
-  call('ZADD', lock.leases, math.max(deadline, now_ms() + ttl), owner)
-  follow_latest_share(lock)
-  return true
 end
 
 function holders.drop_expired(lock)

@@ -33,3 +33,10 @@ end
 local function owner_field(id, fence, mode, identity)
   return id .. ' ' .. fence .. ' ' .. mode .. ' ' .. identity
 end
+
+-- Call this before setting the TTL: a PEXPIRE can delete the hash at once, and HSET would make it anew without one.
+local function write_count(key, owner, count)
+  -- A script that opens with a deletion may go on writing when Redis is out of memory.
+  call('HDEL', key, '')
+  call('HSET', key, owner, count)
+end

@@ -1,5 +1,5 @@
 import { backgroundTimeout, inRootContext } from '../../timers';
-import type { StoreError } from '../store';
+import { StoreError } from '../store';
 import { failure } from './failures';
 import type { Keys } from './keys';
 import type { Link, ScriptCall } from './link';
@@ -77,7 +77,7 @@ export class Batcher {
       const fresh = [operation];
       open.set(slot, fresh);
       if (!calls.has(link)) calls.set(link, []);
-      calls.get(link)!.push(this.#callFor(slot, fresh));
+      calls.get(link)!.push(this.#callFor(link, slot, fresh));
     }
     for (const [link, itsCalls] of calls) link.run(itsCalls);
     if (unrouted.length === 0) return;
@@ -87,7 +87,7 @@ export class Batcher {
     this.#topology.discover().then(() => this.#route(unrouted, false), failAll);
   }
 
-  #callFor(slot: number, operations: Operation[]): ScriptCall {
+  #callFor(link: Link, slot: number, operations: Operation[]): ScriptCall {
     let sentAt = 0;
     return {
       claims: () => operations.some((operation) => operation.claims),
@@ -106,17 +106,20 @@ export class Batcher {
           const operation = operations[i]!;
           const result = reply.results[i];
           const error = typeof result === 'object' && errorOf(result as WireFailure, operation);
-          if (error) operation.fail(error);
+          if (error) this.#fail([operation], error, link);
           else operation.succeed(result as never, run);
         }
         this.#onReply(reply, run);
       },
-      fail: (error) => this.#fail(operations, error),
+      fail: (error) => this.#fail(operations, error, link),
     };
   }
 
-  #fail(operations: Operation[], error: StoreError): void {
-    if (error.transient) this.#topology.doubt();
+  #fail(operations: Operation[], error: Error, link?: Link): void {
+    if (error instanceof StoreError && error.transient) {
+      link?.leaveIfDemoted(error);
+      this.#topology.doubt();
+    }
     for (const operation of operations) operation.fail(error);
   }
 }

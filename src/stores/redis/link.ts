@@ -77,6 +77,11 @@ export class Link {
       this.#send(connection, call, (reply) => call.succeed(reply, !this.#needsConfirmation));
   }
 
+  /** A demoted primary stays demoted however often it is asked, while a new connection may reach its successor. */
+  leaveIfDemoted({ cause }: StoreError): void {
+    if (cause.message.includes('READONLY')) this.#connection?.end(cause);
+  }
+
   open(): Promise<Connection> {
     if (this.#refused && performance.now() < this.#refused.until) return Promise.reject(this.#refused.error);
     return (this.#opened ??= this.#connect());
@@ -167,11 +172,7 @@ export class Link {
   ): void {
     const args = call.encode();
     const redis = connection.redis as unknown as Record<'eval' | 'evalsha', Evaluate>;
-    const fail = (error: Error): void => {
-      // A demoted primary stays demoted, however often it is asked.
-      if (error.message.includes('READONLY')) connection.end(error);
-      call.fail(failure(error, true, this.#settings.cluster));
-    };
+    const fail = (error: Error): void => call.fail(failure(error, true, this.#settings.cluster));
     connection.sent();
     redis.evalsha(LUA_SHA, args).then(
       (reply) => {

@@ -12,6 +12,14 @@ export function infoField(info: string, field: string): string | undefined {
   return new RegExp(`^${field}:(.*?)\\r?$`, 'm').exec(info)?.[1];
 }
 
+/** Replicas that are still copying or loading the data. They can neither confirm a write nor be promoted. */
+function newcomersIn(info: string, hadReplicas: boolean): number {
+  const mustHaveAcknowledged = !hadReplicas && infoField(info, 'master_repl_offset') !== '0';
+  return [...info.matchAll(/^slave\d+:.*state=(\w+),offset=(\d+)/gm)].filter(
+    ([, state, offset]) => state !== 'online' || (mustHaveAcknowledged && offset === '0'),
+  ).length;
+}
+
 /** How many replicas of one server must have a write before it counts, and asking them. */
 export class Replicas {
   required: number;
@@ -45,7 +53,8 @@ export class Replicas {
     const id = infoField(info, 'master_replid');
     if (this.#server === undefined || this.#server.id !== id) this.#server = { id, hadReplicas: false };
     const server = this.#server;
-    if (Number(infoField(info, 'connected_slaves')) > 0) {
+    const connected = Number(infoField(info, 'connected_slaves'));
+    if (connected > newcomersIn(info, server.hadReplicas)) {
       server.hadReplicas = true;
       server.aloneSince = undefined;
       this.required = 1;
@@ -54,7 +63,8 @@ export class Replicas {
     // A primary loses its replicas when one of them has been promoted in its place. Under Sentinel it may
     // never hear of that, so it grants nothing until a replica is back.
     const sentinel = Boolean(connection.redis.options.sentinels);
-    const suspect = server.hadReplicas || (sentinel && infoField(info, 'repl_backlog_active') === '1');
+    const suspect =
+      server.hadReplicas || (sentinel && connected === 0 && infoField(info, 'repl_backlog_active') === '1');
     server.aloneSince ??= now;
     const doubted = (sentinel && server.hadReplicas) || (suspect && now - server.aloneSince < ALONE_GRACE_MS);
     this.required = doubted ? 1 : 0;
