@@ -24,6 +24,7 @@ export {
 export { describeDeadlock, findDeadlocks, type Deadlock, type DeadlockStep } from './locks/deadlocks';
 export type { Body, Hold, LockHandle } from './locks/hold';
 export type { Lock, ReadWriteLock, Semaphore, TryResult } from './locks/lock';
+export { synchronized, type SynchronizedDecorator } from './locks/synchronized';
 export type { ModeKind } from './modes';
 export type {
   CloseOptions,

@@ -1,0 +1,36 @@
+import type { Locks, NamedLockState } from '../index';
+import { quote } from '../printable';
+import { printJson, printLines } from './output';
+import { describeHolders, locksView, partiesView } from './views';
+
+export interface OutputOptions {
+  json?: boolean;
+}
+
+/** Sorted by name. */
+export async function statesOf(locks: Locks, pattern: string): Promise<NamedLockState[]> {
+  const states: NamedLockState[] = [];
+  for await (const state of locks.list(pattern)) states.push(state);
+  return states.sort((a, b) => (a.name < b.name ? -1 : 1));
+}
+
+export async function list(locks: Locks, pattern: string, { json }: OutputOptions): Promise<void> {
+  const states = await statesOf(locks, pattern);
+  if (json) printJson(states);
+  else printLines(locksView(states));
+}
+
+export async function inspect(locks: Locks, name: string, { json }: OutputOptions): Promise<void> {
+  const state = await locks.getLock(name).inspect();
+  if (json) printJson({ name, ...state });
+  else printLines(partiesView(name, state));
+}
+
+export async function unlock(locks: Locks, name: string, { json }: OutputOptions): Promise<void> {
+  const lock = locks.getLock(name);
+  const { holders } = await lock.inspect();
+  const unlocked = await lock.forceUnlock();
+  if (json) printJson({ name, unlocked, holders });
+  else if (unlocked) printLines([`Unlocked ${quote(name)}, last seen held by ${describeHolders(holders)}.`]);
+  else printLines([`Lock ${quote(name)} was not held.`]);
+}

@@ -1,0 +1,68 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { describeDeadlock, findDeadlocks, type Deadlock, type Locks, type NamedLockState } from '../index';
+import { explain } from './failures';
+import { complain, printJson, printLines, sanitize } from './output';
+import { statesOf, type OutputOptions } from './queries';
+import { openScreen } from './screen';
+import { locksView } from './views';
+
+export interface TopOptions extends OutputOptions {
+  interval: number;
+  once?: boolean;
+}
+
+interface Snapshot {
+  time: Date;
+  /** The longest queue first. */
+  locks: NamedLockState[];
+  deadlocks: Deadlock[];
+}
+
+/** Shows the locks again and again: in place on a terminal, else one snapshot after another. */
+export async function top(locks: Locks, pattern: string, options: TopOptions): Promise<void> {
+  const { json, interval, once } = options;
+  // Only this first failure is fatal: an outage is when the table is wanted most.
+  let snapshot = await takeSnapshot(locks, pattern);
+  const draw = process.stdout.isTTY && !json && !once ? openScreen() : undefined;
+  const show = (): void => {
+    if (draw) draw(snapshotView(snapshot));
+    else if (json) printJson(snapshot);
+    else printLines([...snapshotView(snapshot), '']);
+  };
+
+  show();
+  if (once) return;
+  for (;;) {
+    await sleep(interval);
+    try {
+      snapshot = await takeSnapshot(locks, pattern);
+      show();
+    } catch (error) {
+      const { message } = explain(error);
+      if (draw) draw([`OUT OF DATE: ${sanitize(message)}`, ...snapshotView(snapshot)]);
+      else complain(message);
+    }
+  }
+}
+
+async function takeSnapshot(locks: Locks, pattern: string): Promise<Snapshot> {
+  const states = await statesOf(locks, pattern);
+  states.sort((a, b) => b.waiters.length - a.waiters.length);
+  return { time: new Date(), locks: states, deadlocks: findDeadlocks(states) };
+}
+
+function snapshotView({ time, locks, deadlocks }: Snapshot): string[] {
+  const waiters = locks.reduce((sum, state) => sum + state.waiters.length, 0);
+  const clock = time.toTimeString().slice(0, 8);
+  return [
+    `${clock}  locks: ${locks.length}  waiters: ${waiters}  deadlocks: ${deadlocks.length}`,
+    // A line for each owner, since a whole cycle is wider than a terminal.
+    ...deadlocks.flatMap((cycle) => [
+      '',
+      'DEADLOCK',
+      ...cycle.map((step) => `  ${describeDeadlock([step])}`),
+    ]),
+    '',
+    ...locksView(locks),
+  ];
+}

@@ -1,0 +1,66 @@
+import type { Holder, LockState, NamedLockState, Party } from '../index';
+import { quote } from '../printable';
+import { describeParty } from '../state';
+import { showDuration } from './durations';
+import { table, type Cell } from './table';
+
+/** One row for each lock. */
+export function locksView(states: readonly NamedLockState[]): string[] {
+  if (states.length === 0) return ['No locks are held.'];
+  return table(
+    ['NAME', 'MODE', 'HELD', 'LEASE', 'QUEUE', 'WAITED', 'HOLDER'],
+    states.map(({ name, holders, waiters }) => [
+      name,
+      modeOf(holders),
+      showDuration(holders[0]?.ageMs),
+      showDuration(holders[0]?.leaseLeftMs),
+      waiters.length,
+      showDuration(waiters[0]?.ageMs),
+      describeHolders(holders),
+    ]),
+  );
+}
+
+/** One row for each holder and waiter of a lock. */
+export function partiesView(name: string, { holders, waiters }: LockState): string[] {
+  if (holders.length + waiters.length === 0) return [`Lock ${quote(name)} is free.`];
+  const who = (party: Party): Cell[] => [
+    party.host ?? describeParty(party),
+    party.pid,
+    party.label,
+    modeOf([party]),
+    showDuration((party as Holder).ageMs),
+  ];
+  const head = ['HOST', 'PID', 'LABEL', 'MODE', 'AGE'];
+  const holderLines = table(
+    ['HOLDER', ...head, 'LEASE', 'COUNT', 'TOKEN'],
+    holders.map((holder, i) => [
+      i + 1,
+      ...who(holder),
+      showDuration(holder.leaseLeftMs),
+      holder.count,
+      holder.token,
+    ]),
+  );
+  if (waiters.length === 0) return holderLines;
+  const waiterLines = table(
+    ['WAITER', ...head, 'HOLDING'],
+    waiters.map((waiter, i) => [
+      i + 1,
+      ...who(waiter),
+      waiter.holding.map((held) => quote(held.name)).join(', ') || null,
+    ]),
+  );
+  return [...holderLines, '', ...waiterLines];
+}
+
+export function describeHolders([first, ...others]: readonly Holder[]): string {
+  if (!first) return 'nobody';
+  return describeParty(first) + (others.length > 0 ? ` and ${others.length} more` : '');
+}
+
+function modeOf(parties: readonly Party[]): string | undefined {
+  const [first] = parties;
+  if (first?.mode !== 'permits') return first?.mode;
+  return `permits ${parties.reduce((sum, { permits = 0 }) => sum + permits, 0)}/${first.capacity}`;
+}
