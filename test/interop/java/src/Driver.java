@@ -6,11 +6,13 @@ import java.io.IOException;
 import java.io.InputStreamReader;
 import java.io.PrintStream;
 import java.nio.charset.StandardCharsets;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.concurrent.Semaphore;
 import org.redisson.Redisson;
 import org.redisson.api.RLock;
 import org.redisson.api.RedissonClient;
@@ -46,7 +48,7 @@ public final class Driver {
     for (String line; (line = in.readLine()) != null; ) {
       Call call = JSON.fromJson(line, Call.class);
       threads
-          .computeIfAbsent(call.thread(), name -> Executors.newSingleThreadExecutor())
+          .computeIfAbsent(call.thread(), name -> Executors.newSingleThreadExecutor(task -> new Thread(task, name)))
           .execute(() -> OUT.println(JSON.toJson(driver.answer(call))));
     }
     System.exit(0);
@@ -82,11 +84,21 @@ public final class Driver {
         return redisson.getSemaphore(call.names().get(0)).trySetPermits(1);
       case "tryAcquire":
         return redisson.getSemaphore(call.names().get(0)).tryAcquire();
+      case "isAsleep":
+        return isAsleep(call.names().get(0));
       case "sell":
         return new Sale(redisson, lockOf(call), call.plan()).run();
       default:
         throw new IllegalArgumentException("No method " + call.method());
     }
+  }
+
+  /** Whether a thread has made its tries, and waits for a message or for the holder's lease to end. */
+  private static boolean isAsleep(String threadName) {
+    return Thread.getAllStackTraces().entrySet().stream()
+        .filter(thread -> thread.getKey().getName().equals(threadName))
+        .flatMap(thread -> Arrays.stream(thread.getValue()))
+        .anyMatch(frame -> frame.getClassName().equals(Semaphore.class.getName()));
   }
 
   private RLock lockOf(Call call) {

@@ -1,0 +1,78 @@
+// A JVM with one Redisson client (java/src/Driver.java).
+//
+//   const java = await startRedisson(deployment.description, { watchdogMs });
+//   const lock = java.lock('name', 'fair');   // each such object has a Java thread of its own
+//   await lock.lock(leaseMs); await lock.tryLock(waitMs); await lock.unlock();
+//   await java.stop();
+const { execFileSync, spawn } = require('node:child_process');
+const { createInterface } = require('node:readline');
+const { supervise } = require('../support/cleanup');
+const { until } = require('../support/until');
+
+const JVM_OPTIONS = [
+  '-XX:TieredStopAtLevel=1',
+  '-XX:+UseSerialGC',
+  '-Dorg.slf4j.simpleLogger.defaultLogLevel=warn',
+];
+const PLAIN_METHODS = [
+  'owner',
+  'unlock',
+  'forceUnlock',
+  'isLocked',
+  'getToken',
+  'trySetPermits',
+  'tryAcquire',
+];
+
+async function startRedisson({ topology, nodes }, { watchdogMs = 30_000 } = {}) {
+  const urls = nodes.map(({ host, port }) => `redis://${host}:${port}`);
+  const settings = JSON.stringify({ cluster: topology === 'cluster', urls, watchdogMs });
+  const jvm = spawn('java', [...JVM_OPTIONS, '-cp', process.env.REDISSON_CLASS_PATH, 'Driver', settings]);
+  const { exited, kill } = supervise(jvm);
+
+  let stderr = '';
+  jvm.stderr.setEncoding('utf8').on('data', (text) => (stderr += text));
+  // A JVM that has died shows in the calls.
+  jvm.stdin.on('error', () => {});
+  const died = exited.then(() => ({ error: `The JVM exited.\n${stderr}` }));
+
+  const pending = new Map();
+  createInterface({ input: jvm.stdout }).on('line', (line) => {
+    const answer = JSON.parse(line);
+    pending.get(answer.id)(answer);
+    pending.delete(answer.id);
+  });
+
+  let calls = 0;
+  async function send(call) {
+    const id = ++calls;
+    jvm.stdin.write(`${JSON.stringify({ id, ...call })}\n`);
+    const { value, error } = await Promise.race([new Promise((resolve) => pending.set(id, resolve)), died]);
+    if (error) throw new Error(error);
+    return value;
+  }
+
+  let threads = 0;
+  /** @returns {any} */
+  function lock(names, kind = 'plain') {
+    const target = { thread: `${++threads}`, kind, names: [names].flat() };
+    return {
+      ...Object.fromEntries(PLAIN_METHODS.map((method) => [method, () => send({ ...target, method })])),
+      lock: (ms) => send({ ...target, method: 'lock', ms }),
+      tryLock: (ms) => send({ ...target, method: 'tryLock', ms }),
+      isAsleep: () => send({ thread: 'observer', method: 'isAsleep', names: [target.thread] }),
+      sell: (plan) => send({ ...target, method: 'sell', plan }),
+    };
+  }
+
+  /** Waits for the stop, since a signal takes a moment and the JVM could take a lock meanwhile. */
+  async function freeze() {
+    jvm.kill('SIGSTOP');
+    await until(() => execFileSync('ps', ['-o', 'stat=', '-p', `${jvm.pid}`]).includes('T'));
+  }
+
+  await lock('').owner();
+  return { lock, freeze, thaw: () => jvm.kill('SIGCONT'), stop: kill };
+}
+
+module.exports = { startRedisson };
