@@ -1,14 +1,17 @@
 -- Evicts the holders of a lock, tells them, and hands the lock on.
 --
 -- before  the horizon from `status`: a hold granted since is spared, so this may run twice or late
--- Result  true
+-- cursor  "0" at first, then the last result. Many shares take several runs, so as not to hold up the server
+-- Result  the next cursor; "0" when done
 
-local function force_release(lock, before)
+local function force_release(lock, before, cursor)
   holders.load(lock)
   if not lock.mode then
-    return true
+    return '0'
   end
-  for _, owner in ipairs(call('HKEYS', lock.key)) do
+  local next_cursor, owners = unpack(call('HSCAN', lock.key, cursor, 'COUNT', 100))
+  for i = 1, #owners, 2 do
+    local owner = owners[i]
     local id, fence = holders.parse(owner)
     if not id then
       call('DEL', lock.key)
@@ -19,5 +22,5 @@ local function force_release(lock, before)
     end
   end
   hand_over(lock)
-  return true
+  return next_cursor
 end

@@ -23,7 +23,7 @@ local function renew(lock, id, fence, mode, lease, count, floor)
     holders.extend(lock, owner, lease)
   end
   if floor then
-    take_tokens(math.max(floor + 1 - take_tokens(0), 0))
+    take_tokens(math.max(floor + 1 - take_tokens(0), 1))
   end
   return true
 end

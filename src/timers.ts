@@ -23,7 +23,8 @@ export function backgroundInterval(fn: () => void, ms: number): NodeJS.Timeout {
 /** Waits until `promise` settles, but no longer than `ms`. Gives `undefined` unless it fulfils in time. */
 export function atMost<T>(ms: number, promise: Promise<T>): Promise<T | undefined> {
   return new Promise((resolve) => {
-    const timer = setTimeout(resolve, ms, undefined);
+    // The immediate lets a reply that has arrived be read first.
+    const timer = setTimeout(() => setImmediate(resolve, undefined), ms);
     const finish = (value?: T): void => {
       clearTimeout(timer);
       resolve(value);

@@ -174,6 +174,7 @@ export class Lease {
         },
         failed: (error) => {
           leasing.activity.end();
+          if (error instanceof LockUsageError) return reject(this.#markLost('gone'));
           // The work was done under a valid lease. Failing the caller would invite doing it twice.
           leasing.warn(
             'RELEASE_FAILED',

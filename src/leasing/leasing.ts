@@ -171,6 +171,7 @@ export class Leasing {
       },
       wake: (name, ms) => this.#lines.get(name)?.wake(ms),
       resync: () => {
+        for (const wait of this.#waits.values()) wait.resync();
         this.#beat();
         this.watchdog.checkAll();
       },

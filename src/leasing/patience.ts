@@ -16,7 +16,7 @@ export function onAbort(signal: AbortSignal, callback: () => void): () => void {
 }
 
 // A short `waitMs` must not turn an ordinary round trip into an outage.
-const MIN_ANSWER_MS = 1000;
+export const MIN_ANSWER_MS = 1000;
 
 /** How long one call is willing to wait, over all the locks and turns that it needs. */
 export class Patience {

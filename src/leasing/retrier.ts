@@ -5,11 +5,13 @@ import { backgroundInterval } from '../timers';
 
 const TICK_MS = 50;
 
-export function unavailable(
-  name: string,
-  { message, cause }: Pick<StoreError, 'message' | 'cause'>,
-): LockUnavailableError {
+export function unavailable(name: string, { message, cause }: StoreError): LockUnavailableError {
   return new LockUnavailableError(name, message, cause);
+}
+
+export function silence(ms: number): StoreError {
+  const cause = new Error(`no answer within ${ms} ms`);
+  return new StoreError(`Redis cannot be reached (${cause.message}).`, cause, true, true);
 }
 
 export interface Errand<T> {
@@ -81,10 +83,7 @@ export class Request<T = unknown> implements Reply<T> {
   }
 
   #giveUp(): void {
-    const cause = new Error(`no answer within ${this.#errand.limitMs} ms`);
-    this.fail(
-      unavailable(this.name, this.error ?? { message: `Redis cannot be reached (${cause.message}).`, cause }),
-    );
+    this.fail(unavailable(this.name, this.error ?? silence(this.#errand.limitMs)));
   }
 }
 

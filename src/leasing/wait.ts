@@ -1,12 +1,12 @@
 import type { Node } from 'yallist';
-import { LockLostError, LockUnavailableError } from '../errors';
+import { LockError, LockLostError, LockUnavailableError } from '../errors';
 import type { HoldReference } from '../state';
 import { StoreError, type Busy, type Grant, type Queued, type Reply, type Ticket } from '../stores/store';
 import { atMost } from '../timers';
 import { deadlineOf, hasHeadroom, Lease, TIDY_MS } from './lease';
 import type { Leasing } from './leasing';
-import { onAbort, type Patience } from './patience';
-import { unavailable, type Request } from './retrier';
+import { MIN_ANSWER_MS, onAbort, type Patience } from './patience';
+import { silence, unavailable, type Request } from './retrier';
 
 // A lease shorter than a round trip would otherwise be granted, and be over, again and again.
 const MAX_SPENT_GRANTS = 5;
@@ -40,6 +40,7 @@ export class Wait {
   #place: Node<Wait> | undefined;
   #timer: NodeJS.Timeout | undefined;
   #unlisten: (() => void) | undefined;
+  #mayHaveMissed = false;
   #spentGrants = 0;
   #ended = false;
 
@@ -81,6 +82,11 @@ export class Wait {
     if (!this.#ended) this.ask();
   }
 
+  /** Notices may have been missed. That concerns this wait only if it turns out to be the first in its line. */
+  resync(): void {
+    this.#mayHaveMissed = !this.#place;
+  }
+
   /** A grant that the store sent unasked. */
   offer(grant: Grant): void {
     if (this.#request) this.#early = grant;
@@ -102,7 +108,7 @@ export class Wait {
   }
 
   cancel(error: unknown): void {
-    this.#withdraw(() => this.#applicant.failed(error));
+    this.#withdraw(TIDY_MS, () => this.#applicant.failed(error));
   }
 
   #send<T>(attempt: (reply: Reply<T>) => void, answered: (answer: T, repeated: boolean) => void): void {
@@ -143,6 +149,7 @@ export class Wait {
     const line = this.#leasing.lineOf(this.ticket.name);
     this.#place ??= line.join(this);
     if (isNew) this.#timer = this.#applicant.patience.timer(() => this.#timeOut());
+    if (isNew && this.#mayHaveMissed && line.head === this) this.#askAgain = true;
     line.hear(answer);
     if (early) this.offer(early);
     else if (this.#askAgain && !this.#request) this.ask();
@@ -194,13 +201,16 @@ export class Wait {
     );
   }
 
+  /** A lock is reported as busy only on the word of the store. */
   #timeOut(): void {
+    const { name } = this.ticket;
     const failing = this.#request?.error;
-    this.#withdraw((outcome) => {
-      const error = failing ?? (outcome instanceof StoreError ? outcome : undefined);
-      if (error) this.#applicant.failed(unavailable(this.ticket.name, error));
-      else if (outcome && outcome !== true && 'type' in outcome) this.#applicant.refused(outcome);
-      else this.#applicant.refused({ type: 'busy', waiting: 0 });
+    this.#withdraw(MIN_ANSWER_MS, (outcome) => {
+      if (outcome === true) this.#applicant.refused({ type: 'busy', waiting: 0 });
+      else if (outcome instanceof StoreError) this.#applicant.failed(unavailable(name, outcome));
+      else if (outcome instanceof LockError) this.#applicant.failed(outcome);
+      else if (outcome) this.#applicant.refused(outcome as Busy);
+      else this.#applicant.failed(unavailable(name, failing ?? silence(MIN_ANSWER_MS)));
     });
   }
 
@@ -213,13 +223,13 @@ export class Wait {
   }
 
   /** Ends the wait and takes its ticket back, before the caller hears of it. */
-  #withdraw(report: (outcome: true | Busy | Error | undefined) => void): void {
+  #withdraw(limitMs: number, report: (outcome: true | Busy | Error | undefined) => void): void {
     if (this.#ended) return;
     this.#askAgain ||= this.#request !== undefined;
     this.#request?.stop();
     const discarded = this.#leasing.discard(this.ticket);
     this.#end();
-    void atMost(TIDY_MS, discarded).then((outcome) => {
+    void atMost(limitMs, discarded).then((outcome) => {
       report(outcome);
       this.#leasing.activity.end();
     });

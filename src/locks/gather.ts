@@ -1,9 +1,12 @@
+import { LockLostError } from '../errors';
 import { Patience } from '../leasing/patience';
 import type { Owner } from '../ownership/owner';
 import { Section } from '../ownership/section';
 import { backgroundInterval } from '../timers';
 import { enter, Refusal, type Call, type Member, type Runtime } from './entry';
 import { BACK_OFF } from './slow-waits';
+
+const MAX_LOSSES = 3;
 
 /** Waits for all, then rejects with the first failure if there was one. */
 export async function settleAll(steps: Promise<void>[]): Promise<void> {
@@ -20,12 +23,14 @@ export async function gather(
   members: readonly Member[],
   call: Call,
 ): Promise<Section[] | Refusal> {
-  for (;;) {
+  for (let losses = 0; ;) {
     try {
       return await gatherOnce(runtime, members, call);
     } catch (error) {
       // Somebody holds a later member and wants an earlier one. Having let go, we queue behind them.
-      if (error !== BACK_OFF) throw error;
+      if (error === BACK_OFF) continue;
+      // No body has run, so a member that was lost on the way can be taken again.
+      if (!(error instanceof LockLostError) || ++losses > MAX_LOSSES) throw error;
     }
   }
 }

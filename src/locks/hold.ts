@@ -77,8 +77,8 @@ export async function runBody<T>(
   const sections = sectionsOf(await enter());
   let value: T;
   try {
-    // The grant may have been taken back in the moment since.
-    for (const { owner } of sections) if (owner.lost) throw owner.lost;
+    // Another body may have blocked the event loop since the grant.
+    for (const { owner } of sections) if (!owner.isValid) await owner.throwIfLost();
     value = await runInSections(sections, body, new SectionsHold(sections));
   } catch (error) {
     await leaveAll(runtime, sections).catch(() => {});

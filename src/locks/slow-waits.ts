@@ -9,16 +9,25 @@ import { describeDeadlock, findDeadlocks } from './deadlocks';
 const SLOW_MS = 3000;
 // The wait that closes a cycle finds it at once. A second search lets the others in it report too.
 const SEARCHES = 2;
+// Waits that turn slow within this time share one search.
+const GATHER_MS = 250;
 const REMEMBERED_WARNINGS = 1000;
 
 /** What a multi-lock's wait is cancelled with when the members it has gathered are part of a deadlock. */
 export const BACK_OFF = Symbol('back off');
 
+interface Suspect {
+  readonly wait: Wait;
+  readonly owners: readonly Owner[];
+  readonly gathered: readonly Owner[];
+}
+
 /** Explains waits that may never end: behind a handle of the same client, or in a deadlock. */
 export class SlowWaits {
   readonly #leasing: Leasing;
   readonly #handles = new Map<string, Set<Owner>>();
-  readonly #inspections = new Map<string, Promise<NamedLockState>>();
+  /** By ticket id, the waits that the next search is for. */
+  #suspects = new Map<string, Suspect>();
   readonly #warned = new Set<string>();
 
   constructor(leasing: Leasing) {
@@ -66,57 +75,50 @@ export class SlowWaits {
       if (owners.length === 0 || (++searches >= SEARCHES && gathered.length === 0)) clearInterval(timer);
       if (owners.length === 0) return;
       if (searches === 1) wait.declare(owners.map(({ name, id }) => ({ name, id })));
-      // An outage is for the wait itself to report.
-      this.#search(wait, owners, gathered).catch(() => {});
+      // An outage is for the waits themselves to report.
+      if (this.#suspects.size === 0) backgroundTimeout(() => void this.#search().catch(() => {}), GATHER_MS);
+      this.#suspects.set(wait.ticket.id, { wait, owners, gathered });
     }, SLOW_MS);
     return timer;
   }
 
-  async #search(wait: Wait, owners: Owner[], gathered: readonly Owner[]): Promise<void> {
-    // Backwards: who waits for what we hold, who waits for what they hold, and so on.
-    const states: NamedLockState[] = [];
-    const seen = new Set<string>();
-    for (let names = owners.map(({ name }) => name); names.length > 0;) {
-      const unseen = names.filter((name) => !seen.has(name) && seen.add(name));
-      const found = await Promise.all(unseen.map((name) => this.#inspect(name)));
-      states.push(...found);
+  async #search(): Promise<void> {
+    const suspects = this.#suspects;
+    this.#suspects = new Map();
+    const held = [...suspects.values()].flatMap(({ owners }) => owners.map(({ name }) => name));
+    for (const deadlock of findDeadlocks(await this.#inspectBackFrom(held))) {
+      const ours = deadlock.flatMap(({ holder, waiter }) => {
+        const suspect = suspects.get(waiter.id);
+        return suspect
+          ? [{ wait: suspect.wait, canBackOff: suspect.gathered.some(({ id }) => id === holder.id) }]
+          : [];
+      });
+      const yielding = ours.find(({ canBackOff }) => canBackOff);
+      const holders = deadlock.map(({ holder }) => holder.id).sort();
+      if (yielding) yielding.wait.cancel(BACK_OFF);
+      else if (ours[0] && this.#isNews(`cycle ${holders.join()}`)) {
+        this.#leasing.warn(
+          'DEADLOCK',
+          `Deadlock: ${describeDeadlock(deadlock)}. Take locks in one order, or together with getMultiLock.`,
+          ours[0].wait.ticket.name,
+        );
+      }
+    }
+  }
+
+  /** These locks, those that their waiters hold, and so on. */
+  async #inspectBackFrom(start: string[]): Promise<NamedLockState[]> {
+    const { store } = this.#leasing;
+    const states = new Map<string, NamedLockState>();
+    for (let names = start; names.length > 0;) {
+      const unseen = [...new Set(names)].filter((name) => !states.has(name));
+      const found = await Promise.all(unseen.map(async (name) => ({ name, ...(await store.inspect(name)) })));
+      for (const state of found) states.set(state.name, state);
       names = found.flatMap(({ waiters }) =>
         waiters.flatMap(({ holding }) => holding.map(({ name }) => name)),
       );
     }
-
-    for (const deadlock of findDeadlocks(states)) {
-      const ours = deadlock.find(({ waiter }) => waiter.id === wait.ticket.id);
-      if (!ours) continue;
-      if (gathered.some(({ id }) => id === ours.holder.id)) return wait.cancel(BACK_OFF);
-      if (
-        !this.#isNews(
-          `cycle ${deadlock
-            .map(({ holder }) => holder.id)
-            .sort()
-            .join()}`,
-        )
-      )
-        continue;
-      this.#leasing.warn(
-        'DEADLOCK',
-        `Deadlock: ${describeDeadlock(deadlock)}. Take locks in one order, or together with getMultiLock.`,
-        wait.ticket.name,
-      );
-    }
-  }
-
-  /** Waits that turn slow together share their requests. */
-  #inspect(name: string): Promise<NamedLockState> {
-    let inspection = this.#inspections.get(name);
-    if (!inspection) {
-      inspection = this.#leasing.store
-        .inspect(name)
-        .then((state) => ({ name, ...state }))
-        .finally(() => this.#inspections.delete(name));
-      this.#inspections.set(name, inspection);
-    }
-    return inspection;
+    return [...states.values()];
   }
 
   #isNews(subject: string): boolean {

@@ -6,18 +6,16 @@ export class Scope {
   readonly openedAt = tick();
   /** The locks for which a `lock()` is under way. */
   readonly pending = new Set<string>();
-  readonly #outer: Scope | undefined;
+  #outer: Scope | undefined;
   /** It sees only what the scope around it had locked by then. */
-  readonly #horizon: number;
+  #horizon: number;
   /** By lock name, oldest first, each with the time of its `lock()`. */
   readonly #locked = new Map<string, Map<Section, number>>();
 
   constructor(outer: Scope | undefined) {
-    let horizon = this.openedAt;
-    // Skipping ended scopes keeps a job that schedules itself from growing a chain.
-    for (; outer && !outer.open; outer = outer.#outer) horizon = outer.#horizon;
     this.#outer = outer;
-    this.#horizon = horizon;
+    this.#horizon = this.openedAt;
+    this.#unlinkEnded();
   }
 
   add(section: Section): void {
@@ -49,5 +47,15 @@ export class Scope {
       for (const [section, lockedAt] of locked) if (lockedAt < horizon) sections.push(section);
     }
     return sections;
+  }
+
+  /** Keeps a job that schedules itself from growing a chain of ended scopes. */
+  #unlinkEnded(): void {
+    const outer = this.#outer;
+    if (!outer) return;
+    outer.#unlinkEnded();
+    if (outer.open) return;
+    this.#outer = outer.#outer;
+    this.#horizon = outer.#horizon;
   }
 }

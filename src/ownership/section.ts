@@ -41,7 +41,7 @@ export class Section {
   /** The weight of the children that have their turn. */
   #used = 0;
   #turns: Yallist<Turn> | undefined;
-  /** How many children, running or waiting, it must see out before it settles. */
+  /** How many running children it must see out before it settles. A waiting turn counts once it is given. */
   #awaited = 0;
   #isAwaited = false;
   #onDrained: (() => void) | undefined;
@@ -77,8 +77,7 @@ export class Section {
     patience.signal?.throwIfAborted();
     this.#checkFits(mode);
 
-    this.#awaited++;
-    if (!this.#turns?.length && this.#hasRoomFor(mode.weight)) this.#used += mode.weight;
+    if (!this.#turns?.length && this.#hasRoomFor(mode.weight)) this.#give(mode.weight);
     else if (!(await this.#waitForTurn(mode.weight, patience, onWait))) return undefined;
 
     const child = new Section(this.owner, mode, this, counted);
@@ -97,7 +96,8 @@ export class Section {
   outlive(): void {
     if (!this.#isAwaited) return;
     this.#isAwaited = false;
-    this.parent!.#childDone();
+    const parent = this.parent!;
+    if (--parent.#awaited === 0) parent.#onDrained?.();
   }
 
   /** Closes, waits for the re-entries it has accepted, and lets go. Rejects if the lock was lost. */
@@ -126,7 +126,8 @@ export class Section {
   #shrink(): Section | undefined {
     const before = this.#weight;
     if (this.#used === 0) this.#weight = 0;
-    else if (this.mode === EXCLUSIVE && this.#used < EXCLUSIVE.weight) this.#weight = SHARED.weight;
+    else if (this.mode === EXCLUSIVE && this.#used < EXCLUSIVE.weight && !this.#turns?.length)
+      this.#weight = SHARED.weight;
     const { parent } = this;
     if (!parent) return this;
     parent.#used -= before - this.#weight;
@@ -150,13 +151,18 @@ export class Section {
     return this.#used + weight <= (this.mode.kind === 'permits' ? this.mode.weight : this.mode.capacity);
   }
 
+  #give(weight: number): void {
+    this.#used += weight;
+    this.#awaited++;
+  }
+
   #admit(): void {
     for (
       let next = this.#turns?.head;
       next && this.#hasRoomFor(next.value.weight);
       next = this.#turns?.head
     ) {
-      this.#used += next.value.weight;
+      this.#give(next.value.weight);
       next.value.take();
     }
   }
@@ -166,10 +172,7 @@ export class Section {
     patience: Patience,
     onWait: (() => void) | undefined,
   ): Promise<boolean> | false {
-    if (patience.leftMs === 0) {
-      this.#childDone();
-      return false;
-    }
+    if (patience.leftMs === 0) return false;
     onWait?.();
     return new Promise((resolve, reject) => {
       const turns = (this.#turns ??= new Yallist());
@@ -181,7 +184,6 @@ export class Section {
       const giveUp = (report: () => void): void => {
         stopWaiting();
         this.#admit();
-        this.#childDone();
         report();
       };
       const place = new Node<Turn>({ weight, take: () => (stopWaiting(), resolve(true)) });
@@ -191,9 +193,5 @@ export class Section {
       );
       turns.pushNode(place);
     });
-  }
-
-  #childDone(): void {
-    if (--this.#awaited === 0) this.#onDrained?.();
   }
 }

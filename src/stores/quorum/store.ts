@@ -20,14 +20,16 @@ import {
 import { askMajority, majorityOf, noMajority, poll } from './poll';
 import { Seat, Server } from './seat';
 
-const SPLIT_TRIES = 4;
-
 /** What the quorum knows of one ticket. */
 interface Bid {
   /** Each attempt has its own id on the servers, so that a late undo cannot free the next one. */
   attempt?: Ticket;
   seats: Seat[];
   splits: number;
+  /** How long to keep still after a split vote. */
+  backOffMs: number;
+  /** The holders that refused it. One that is met twice is no rival of a split vote. */
+  readonly met: Set<string | undefined>;
   /** Set once a majority has granted it. */
   token?: number;
   busy: Busy;
@@ -37,6 +39,8 @@ interface Bid {
 interface Contest {
   readonly ids: Set<string>;
   wakes: number;
+  /** Whether newcomers line up in this process. Readers need not, until one is refused or a writer comes. */
+  crowded: boolean;
 }
 
 const ticketIdOf = (attemptId: string): string => attemptId.replace(/\.\d+/, '');
@@ -136,16 +140,23 @@ export class QuorumStore implements Store {
   }
 
   async #acquire(ticket: Ticket, ifBusy: IfBusy): Promise<Grant | Queued | Busy> {
-    const bid = this.#bids.get(ticket.id) ?? { seats: [], splits: 0, busy: { type: 'busy', waiting: 0 } };
+    const bid = this.#bids.get(ticket.id) ?? {
+      seats: [],
+      splits: 0,
+      backOffMs: 0,
+      met: new Set(),
+      busy: { type: 'busy', waiting: 0 },
+    };
     this.#bids.set(ticket.id, bid);
     if (ifBusy === 'fail') return this.#try(ticket, bid);
 
-    const contest = this.#contests.get(ticket.name) ?? { ids: new Set(), wakes: 0 };
+    const contest = this.#contests.get(ticket.name) ?? { ids: new Set(), wakes: 0, crowded: false };
     this.#contests.set(ticket.name, contest);
     const isNew = !contest.ids.has(ticket.id);
     contest.ids.add(ticket.id);
     // Callers in one process would only split the vote among themselves.
-    if (isNew && contest.ids.size > 1) return { type: 'queued', wakeMs: HEARTBEAT_MS };
+    contest.crowded ||= ticket.mode.kind === 'exclusive';
+    if (isNew && contest.crowded && contest.ids.size > 1) return { type: 'queued', wakeMs: HEARTBEAT_MS };
 
     const { wakes } = contest;
     const outcome = await this.#attempt(ticket, bid, 'watch');
@@ -153,8 +164,9 @@ export class QuorumStore implements Store {
       this.#leaveContest(ticket);
       return outcome;
     }
+    contest.crowded = true;
     const mayBeFree = outcome === 'split' || contest.wakes !== wakes;
-    return { type: 'queued', wakeMs: mayBeFree ? jitter(bid.splits) : (bid.busy.wakeMs ?? HEARTBEAT_MS) };
+    return { type: 'queued', wakeMs: mayBeFree ? bid.backOffMs : (bid.busy.wakeMs ?? HEARTBEAT_MS) };
   }
 
   async #renew(ticket: Ticket, renewal: Renewal): Promise<boolean> {
@@ -189,14 +201,15 @@ export class QuorumStore implements Store {
     for (;;) {
       const outcome = await this.#attempt(ticket, bid, 'fail');
       if (typeof outcome === 'object') return outcome;
-      if (outcome === 'split' && bid.splits < SPLIT_TRIES) await sleep(jitter(bid.splits));
-      if (outcome === 'busy' || bid.splits >= SPLIT_TRIES || !this.#bids.has(ticket.id)) break;
+      if (outcome === 'split') await sleep(bid.backOffMs);
+      if (outcome === 'busy' || !this.#bids.has(ticket.id)) break;
     }
     this.#bids.delete(ticket.id);
     return bid.busy;
   }
 
   async #attempt(ticket: Ticket, bid: Bid, ifBusy: 'fail' | 'watch'): Promise<Grant | 'busy' | 'split'> {
+    const startedAt = performance.now();
     undo(bid.seats);
     const attempt = (bid.attempt = { ...ticket, id: `${ticket.id}.${this.#attempts++}` });
     const seats = (bid.seats = this.#servers.map((server) => new Seat(server, attempt)));
@@ -216,8 +229,12 @@ export class QuorumStore implements Store {
       const refusals = answers.filter((answer) => answer.type === 'busy');
       bid.busy = refusals[0] ?? bid.busy;
       const sameHolder = refusals.filter(({ holder }) => holder && holder.id === bid.busy.holder?.id);
-      const isHeld = sameHolder.length >= this.#majority || refusals.length === answers.length;
+      const metAgain = refusals.some(({ holder }) => holder && bid.met.has(holder.id));
+      const isHeld = sameHolder.length >= this.#majority || refusals.length === answers.length || metAgain;
+      if (isHeld) bid.met.clear();
+      else for (const { holder } of refusals) bid.met.add(holder?.id);
       bid.splits = isHeld ? 0 : bid.splits + 1;
+      bid.backOffMs = jitter(bid.splits, performance.now() - startedAt);
       return isHeld ? 'busy' : 'split';
     } catch (error) {
       undo(seats);
@@ -264,6 +281,6 @@ function undo(seats: Seat[]): void {
 }
 
 /** Grows with each split vote, so that rivals fall out of step and a blocked majority is not hammered. */
-function jitter(splits: number): number {
-  return splits === 0 ? 0 : Math.random() * Math.min(2 * 2 ** splits, HEARTBEAT_MS);
+function jitter(splits: number, attemptMs: number): number {
+  return splits === 0 ? 0 : Math.random() * Math.min(Math.max(attemptMs, 2) * 2 ** splits, HEARTBEAT_MS);
 }

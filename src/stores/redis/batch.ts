@@ -11,27 +11,28 @@ import type { WireFailure, WireReply } from './wire';
 const MAX_OPERATIONS = 64;
 const LATER_MS = 5;
 
+export interface BatchListener {
+  replied(reply: WireReply, run: Run): void;
+  /** An operation on this lock may have run, and the notices in its reply are gone. */
+  unanswered(name: string): void;
+}
+
 /** Gathers the operations of one tick, and sends them as one script run per slot. */
 export class Batcher {
   readonly #topology: Topology;
   readonly #keys: Keys;
   readonly #sender: unknown[];
-  readonly #onReply: (reply: WireReply, run: Run) => void;
+  readonly #listener: BatchListener;
   #pending: Operation[] = [];
   #scheduled = false;
   #later: NodeJS.Timeout | undefined;
 
   /** @param sender What lua/lib/request.lua expects to be told about the client. */
-  constructor(
-    topology: Topology,
-    keys: Keys,
-    sender: unknown[],
-    onReply: (reply: WireReply, run: Run) => void,
-  ) {
+  constructor(topology: Topology, keys: Keys, sender: unknown[], listener: BatchListener) {
     this.#topology = topology;
     this.#keys = keys;
     this.#sender = sender;
-    this.#onReply = onReply;
+    this.#listener = listener;
   }
 
   /** @param later Wait a few milliseconds for another operation to travel with. */
@@ -109,9 +110,12 @@ export class Batcher {
           if (error) this.#fail([operation], error, link);
           else operation.succeed(result as never, run);
         }
-        this.#onReply(reply, run);
+        this.#listener.replied(reply, run);
       },
-      fail: (error) => this.#fail(operations, error, link),
+      fail: (error) => {
+        this.#fail(operations, error, link);
+        if (error.mayRun) for (const { name } of operations) this.#listener.unanswered(name);
+      },
     };
   }
 

@@ -80,11 +80,14 @@ export class RedisStore implements Store {
       cluster,
       options.redisson,
     ];
-    this.#batcher = new Batcher(topology, keys, sender, ({ notices, mute }, { confirmed }) => {
-      // In Cluster no server was known before the first reply.
-      if (this.#acquires) inbox.open();
-      if (mute) inbox.warnOfMissingRight();
-      if (notices) for (const notice of notices) inbox.deliver(notice, confirmed === true);
+    this.#batcher = new Batcher(topology, keys, sender, {
+      unanswered: (name) => client.listener.wake(name, 0),
+      replied: ({ notices, mute }, { confirmed }) => {
+        // In Cluster no server was known before the first reply.
+        if (this.#acquires) inbox.open();
+        if (mute) inbox.warnOfMissingRight();
+        if (notices) for (const notice of notices) inbox.deliver(notice, confirmed === true);
+      },
     });
   }
 
@@ -103,8 +106,10 @@ export class RedisStore implements Store {
     this.#batcher.add(new End(ticket, release, reply, this.#aftercare), release.later);
   }
 
-  forceRelease(name: string, horizon: number): Promise<unknown> {
-    return this.#query(name, 'force_release', `${horizon}`);
+  async forceRelease(name: string, horizon: number): Promise<void> {
+    let cursor = '0';
+    do cursor = await this.#query(name, 'force_release', `${horizon}`, cursor);
+    while (cursor !== '0');
   }
 
   async status(name: string): Promise<Status | undefined> {
