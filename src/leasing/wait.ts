@@ -58,7 +58,7 @@ export class Wait {
 
   /** Whether it can be served under a lease granted when the wait numbered `before` had not begun. */
   mayRide(before: number): boolean {
-    return this.#applicant.relays && this.sequence < before && !this.#request;
+    return this.#applicant.relays && this.sequence < before;
   }
 
   /** Asks the store for the lock: at first, as a heartbeat, or because something may have changed. */
@@ -100,6 +100,7 @@ export class Wait {
 
   /** Enters under another ticket's lease, and gives up its own place. */
   ride(lease: Lease): void {
+    this.#dropRequest();
     this.#end();
     void this.#leasing.discard(this.ticket, true);
     lease.tenant?.ended(undefined);
@@ -225,14 +226,18 @@ export class Wait {
   /** Ends the wait and takes its ticket back, before the caller hears of it. */
   #withdraw(limitMs: number, report: (outcome: true | Busy | Error | undefined) => void): void {
     if (this.#ended) return;
-    this.#askAgain ||= this.#request !== undefined;
-    this.#request?.stop();
+    this.#dropRequest();
     const discarded = this.#leasing.discard(this.ticket);
     this.#end();
     void atMost(limitMs, discarded).then((outcome) => {
       report(outcome);
       this.#leasing.activity.end();
     });
+  }
+
+  #dropRequest(): void {
+    this.#askAgain ||= this.#request !== undefined;
+    this.#request?.stop();
   }
 
   #end(): void {

@@ -1,5 +1,5 @@
 import type { Redis, RedisOptions } from 'ioredis';
-import { backgroundInterval, inRootContext } from '../../timers';
+import { backgroundInterval } from '../../timers';
 
 /** Makes a new, unconnected ioredis client for one server. */
 export type Dial = (options: RedisOptions) => Redis;
@@ -41,9 +41,10 @@ export class Connection {
   #lastError: Error | undefined;
   #ended = false;
 
+  /** Call this in the root context, which the socket's events keep. */
   constructor(dial: Dial, stallMs: number, onEnd: () => void) {
     this.#onEnd = onEnd;
-    this.redis = inRootContext(() => dial(OWN_OPTIONS));
+    this.redis = dial(OWN_OPTIONS);
     this.redis.on('error', (error: Error) => (this.#lastError ??= error));
     this.redis.on('connect', () => this.redis.stream.unref());
     this.redis.on('end', () => this.end());
@@ -53,7 +54,10 @@ export class Connection {
         this.end(new Error(`no answer for ${stallMs} ms`));
       }
     }, stallMs / STALL_CHECKS);
-    this.ready = this.answer(inRootContext(() => this.redis.connect()));
+    this.ready = this.answer(this.redis.connect()).then(() => {
+      // ioredis only reports a failed SELECT, and would go on in database 0.
+      if (this.#lastError) throw this.#lastError;
+    });
   }
 
   /** Counts a command as outstanding until `received` is called. */

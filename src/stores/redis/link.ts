@@ -1,13 +1,15 @@
 import { createHash } from 'node:crypto';
 import type { Warn } from '../../events';
+import { inRootContext } from '../../timers';
 import type { StoreError } from '../store';
 import { Connection, type Dial } from './connection';
 import { failure } from './failures';
 import { LUA_SOURCE } from './lua-source';
-import { infoField, Replicas } from './replicas';
+import { infoField, Replicas, type AskSentinels } from './replicas';
 
 const LUA_SHA = createHash('sha1').update(LUA_SOURCE).digest('hex');
 const REDIAL_MS = 40;
+const SUSPECT_MS = 1000;
 
 /** One run of the script. */
 export interface ScriptCall {
@@ -41,12 +43,13 @@ export class Link {
   /** While connecting or confirming, calls gather here. */
   #held: ScriptCall[] | undefined;
   #refused: { error: unknown; until: number } | undefined;
+  #connectedAt = 0;
   #closed = false;
 
-  constructor(dial: Dial, settings: LinkSettings) {
+  constructor(dial: Dial, settings: LinkSettings, askSentinels?: AskSentinels) {
     this.dial = dial;
     this.#settings = settings;
-    this.#replicas = new Replicas(settings.replicas, settings.warn);
+    this.#replicas = new Replicas(settings.replicas, settings.warn, askSentinels);
   }
 
   get #needsConfirmation(): boolean {
@@ -84,7 +87,7 @@ export class Link {
 
   open(): Promise<Connection> {
     if (this.#refused && performance.now() < this.#refused.until) return Promise.reject(this.#refused.error);
-    return (this.#opened ??= this.#connect());
+    return (this.#opened ??= inRootContext(() => this.#connect()));
   }
 
   close(): void {
@@ -115,6 +118,7 @@ export class Link {
       this.#refused = { error, until: performance.now() + REDIAL_MS };
       throw error;
     }
+    this.#connectedAt = performance.now();
     return (this.#connection = connection);
   }
 
@@ -160,7 +164,8 @@ export class Link {
       unconfirmed = await this.#replicas.confirm(connection);
     }
     // The server may have been replaced. Connecting anew asks Sentinel or DNS, and counts the replicas.
-    if (unconfirmed) connection.end(unconfirmed.cause);
+    const isStale = this.#replicas.isSuspect && performance.now() - this.#connectedAt > SUSPECT_MS;
+    if (unconfirmed || isStale) connection.end(unconfirmed?.cause);
     for (const [call, reply] of replies) call.succeed(reply, unconfirmed ?? true);
   }
 

@@ -6,19 +6,27 @@ import { failure, isReply, refusal } from './failures';
 const WAIT_MS = 500;
 const RECOUNT_MS = 2000;
 // Longer than Sentinels take to agree on a promotion, and than a Cluster node takes to hear of one.
-const ALONE_GRACE_MS = 3000;
+const GRACE_MS = 3000;
 
 export function infoField(info: string, field: string): string | undefined {
   return new RegExp(`^${field}:(.*?)\\r?$`, 'm').exec(info)?.[1];
 }
 
-/** Replicas that are still copying or loading the data. They can neither confirm a write nor be promoted. */
-function newcomersIn(info: string, hadReplicas: boolean): number {
+/** `online` leaves out replicas that are still copying the data; `prompt` also those that have gone quiet. */
+function countIn(info: string, hadReplicas: boolean): { online: number; prompt: number } {
+  const listed = [...info.matchAll(/^slave\d+:.*state=(\w+),offset=(\d+),lag=(\d+)/gm)];
+  // A first replica is "online" while it still loads what it has copied.
   const mustHaveAcknowledged = !hadReplicas && infoField(info, 'master_repl_offset') !== '0';
-  return [...info.matchAll(/^slave\d+:.*state=(\w+),offset=(\d+)/gm)].filter(
-    ([, state, offset]) => state !== 'online' || (mustHaveAcknowledged && offset === '0'),
-  ).length;
+  const ready = listed.filter(
+    ([, state, offset]) => state === 'online' && !(mustHaveAcknowledged && offset === '0'),
+  );
+  // Some managed services give the number but no list.
+  const online = Number(infoField(info, 'connected_slaves') ?? 0) - (listed.length - ready.length);
+  return { online, prompt: ready.filter(([, , , lag]) => Number(lag) <= 1).length };
 }
+
+/** Under Sentinel: asks how many replicas the primary should have. */
+export type AskSentinels = () => Promise<number>;
 
 /** How many replicas of one server must have a write before it counts, and asking them. */
 export class Replicas {
@@ -26,12 +34,19 @@ export class Replicas {
   #pinned: boolean;
   readonly #warn: Warn;
   #countedAt = -Infinity;
-  #server: { id: string | undefined; hadReplicas: boolean; aloneSince?: number } | undefined;
+  readonly #askSentinels: AskSentinels | undefined;
+  #server: { id: string | undefined; most: number; shortSince?: number } | undefined;
 
-  constructor(pinned: number | undefined, warn: Warn) {
+  constructor(pinned: number | undefined, warn: Warn, askSentinels?: AskSentinels) {
+    this.#askSentinels = askSentinels;
     this.required = pinned ?? 0;
     this.#pinned = pinned !== undefined;
     this.#warn = warn;
+  }
+
+  /** Under Sentinel, a primary that is short of a replica may be cut off, and about to be replaced by it. */
+  get isSuspect(): boolean {
+    return this.#askSentinels !== undefined && this.required < (this.#server?.most ?? 0);
   }
 
   /** Replicas come and go, so a client at work counts them again every so often. */
@@ -51,23 +66,20 @@ export class Replicas {
     }
 
     const id = infoField(info, 'master_replid');
-    if (this.#server === undefined || this.#server.id !== id) this.#server = { id, hadReplicas: false };
-    const server = this.#server;
-    const connected = Number(infoField(info, 'connected_slaves'));
-    if (connected > newcomersIn(info, server.hadReplicas)) {
-      server.hadReplicas = true;
-      server.aloneSince = undefined;
-      this.required = 1;
-      return;
+    if (this.#server === undefined || this.#server.id !== id) {
+      this.required = (await this.#askSentinels?.()) ?? 0;
+      this.#server = { id, most: 0 };
     }
-    // A primary loses its replicas when one of them has been promoted in its place. Under Sentinel it may
-    // never hear of that, so it grants nothing until a replica is back.
-    const sentinel = Boolean(connection.redis.options.sentinels);
-    const suspect =
-      server.hadReplicas || (sentinel && connected === 0 && infoField(info, 'repl_backlog_active') === '1');
-    server.aloneSince ??= now;
-    const doubted = (sentinel && server.hadReplicas) || (suspect && now - server.aloneSince < ALONE_GRACE_MS);
-    this.required = doubted ? 1 : 0;
+    const server = this.#server;
+    const { online, prompt } = countIn(info, server.most > 0);
+    server.most = Math.max(server.most, online);
+    // Sentinel promotes a replica without telling the primary, and the others go on confirming its writes.
+    // So there every prompt replica must confirm, and a primary that has lost them all grants nothing.
+    const wanted = this.#askSentinels ? Math.max(prompt, Math.min(server.most, 1)) : Math.min(online, 1);
+    // The replica that is missing may be the new primary, so the number comes down only after a while.
+    if (wanted < this.required && now - (server.shortSince ??= now) < GRACE_MS) return;
+    server.shortSince = undefined;
+    this.required = wanted;
   }
 
   /** Asks about all writes so far on this connection. Gives the error to fail them with, if any. */

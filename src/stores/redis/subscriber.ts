@@ -1,5 +1,5 @@
 import type { Redis } from 'ioredis';
-import { backgroundTimeout } from '../../timers';
+import { backgroundTimeout, inRootContext } from '../../timers';
 import { Connection, type Dial } from './connection';
 
 const FIRST_RETRY_MS = 25;
@@ -25,7 +25,7 @@ export class Subscriber {
     this.#dial = dial;
     this.#stallMs = stallMs;
     this.#subscription = subscription;
-    void this.#connect();
+    void inRootContext(() => this.#connect());
   }
 
   /** Sends a command if connected. Its silence is how a dead connection is noticed. */

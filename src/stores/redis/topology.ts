@@ -2,6 +2,7 @@ import type { Cluster, ClusterNode, Redis, RedisOptions } from 'ioredis';
 import { inRootContext } from '../../timers';
 import { OWN_OPTIONS, type Dial } from './connection';
 import { Link, type LinkSettings } from './link';
+import { replicasKnownToSentinels } from './sentinels';
 
 /** Which server has which slot. */
 export interface Topology {
@@ -28,7 +29,8 @@ export class SingleServer implements Topology {
         db: redis.condition?.select ?? redis.options.db,
         sentinels: this.#rotate(redis.options.sentinels),
       });
-    this.#link = new Link(dial, settings);
+    const askSentinels = (): Promise<number> => replicasKnownToSentinels(redis, settings.stallMs);
+    this.#link = new Link(dial, settings, redis.options.sentinels ? askSentinels : undefined);
   }
 
   link(): Link {
