@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import type { Locks, NamedLockState } from '../index';
 import { quote } from '../printable';
 import { printJson, printLines } from './output';
@@ -11,6 +12,8 @@ export interface OutputOptions {
 export async function statesOf(locks: Locks, pattern: string): Promise<NamedLockState[]> {
   const states: NamedLockState[] = [];
   for await (const state of locks.list(pattern)) states.push(state);
+  // One node of a Cluster answers a scan as if it were the whole, but refuses a question about a lock.
+  if (states.length === 0) await locks.getLock(randomUUID()).isLocked();
   return states.sort((a, b) => (a.name < b.name ? -1 : 1));
 }
 

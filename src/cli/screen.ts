@@ -1,4 +1,5 @@
 import { printable } from '../printable';
+import { clip } from './width';
 
 const CSI = '\x1b[';
 const WRAP_OFF = `${CSI}?7l`;
@@ -8,9 +9,9 @@ const ENTER_SCREEN = `${CSI}?1049h${CSI}?25l`;
 const LEAVE_SCREEN = `${CSI}?25h${CSI}?1049l`;
 const QUIT_KEYS = ['q', '\x03', '\x04'];
 
-/** Replaces the cursor's line with `text`, which the terminal cuts at its edge. */
-export function overwriteLine(text: string): string {
-  return `${CLEAR_LINE}${WRAP_OFF}${printable(text)}${WRAP_ON}`;
+/** Replaces the cursor's line with as much of `text` as fits. Wrapping is off, in case its width is misjudged. */
+export function overwriteLine(terminal: NodeJS.WriteStream, text: string): string {
+  return `${CLEAR_LINE}${WRAP_OFF}${clip(printable(text), terminal.columns || Infinity)}${WRAP_ON}`;
 }
 
 /** Takes over the terminal until the process exits, which `q` makes it do. Gives a function that draws lines. */
@@ -21,7 +22,7 @@ export function openScreen(): (lines: readonly string[]) => void {
     shown = lines;
     const rows = stdout.rows || Infinity;
     if (lines.length > rows) lines = [...lines.slice(0, rows - 1), `and ${lines.length - rows + 1} more`];
-    const frame = lines.map(overwriteLine).join('\n');
+    const frame = lines.map((line) => overwriteLine(stdout, line)).join('\n');
     stdout.write(`${CSI}H${frame}${lines.length < rows ? `\n${CSI}J` : ''}`);
   };
 

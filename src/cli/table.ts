@@ -1,14 +1,10 @@
 import { printable } from '../printable';
+import { widthOf } from './width';
 
 export type Cell = string | number | null | undefined;
 
 /** A longer cell pushes its own row aside, and not every row. */
 const MAX_COLUMN_WIDTH = 48;
-const DOUBLE_WIDTH = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{Emoji_Presentation}]/gu;
-
-function widthOf(text: string): number {
-  return Array.from(text.replace(DOUBLE_WIDTH, '  ')).length;
-}
 
 /** Lines of aligned columns. */
 export function table(head: readonly string[], body: readonly Cell[][]): string[] {

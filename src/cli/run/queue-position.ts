@@ -16,15 +16,19 @@ export function showQueuePosition(locks: Locks, lock: Lock): () => void {
       const news = await lock.inspect().then(describePlace, () => 'Redis does not answer');
       if (!waiting) return;
       shown = true;
-      process.stderr.write(overwriteLine(`Waiting for ${quote(lock.name)}: ${news}`));
+      show(`Waiting for ${quote(lock.name)}: ${news}`);
       await sleep(REFRESH_MS, undefined, { ref: false });
     }
   };
   locks.once('waiting', () => void refresh());
   return () => {
-    if (waiting && shown) process.stderr.write(overwriteLine(''));
+    if (waiting && shown) show('');
     waiting = false;
   };
+}
+
+function show(text: string): void {
+  process.stderr.write(overwriteLine(process.stderr, text));
 }
 
 function describePlace({ holders, waiters }: LockState): string {
