@@ -1,0 +1,55 @@
+import { readdirSync, rmSync } from 'node:fs';
+import { until } from '../support';
+import { checkHistory } from './checks';
+import { Findings } from './checks/findings';
+import { checkProgress, checkShutdown } from './course';
+import { runFaults } from './run';
+
+const hasCrashed = (fleet) => fleet.some(({ crashes }) => crashes.length > 0);
+
+/** Lets the workers run until the history so far shows what is looked for. The run then checks it anew. */
+const untilCaught =
+  (check) =>
+  async ({ fleet }) => {
+    const isCaught = () => {
+      const findings = new Findings();
+      const histories = fleet.flatMap((place) => place.histories);
+      checkHistory({ histories, faults: [], counters: [], ordered: true }, findings);
+      return findings.violations[check] > 0 || hasCrashed(fleet);
+    };
+    await until(isCaught, { timeoutMs: 45_000, intervalMs: 300 });
+  };
+
+const COURSES = {
+  progress: (scene) => until(async () => !(await checkProgress(scene, 3000))),
+  leftovers: async (scene) => {
+    await until(async () => (await scene.deployment.admin.keys('*:old')).length > 0);
+    await checkShutdown(scene, 500);
+  },
+  crashes: ({ fleet }) => until(() => hasCrashed(fleet)),
+};
+
+test.each([
+  ['exclusion', 'a writer is admitted beside readers'],
+  ['exclusion', 'a semaphore admits a permit too many'],
+  ['exclusion', 'the signal aborts after the lease'],
+  ['exclusion', 'once keeps nothing'],
+  ['order', 'the queue is served from its tail'],
+  ['tokens', 'tokens start over'],
+  ['updates', 're-entries do not take turns'],
+  ['relay turns', 'a relay has too many turns'],
+  ['relay time', 'a relay lasts too long'],
+  ['relay latecomers', 'a relay serves latecomers'],
+  ['progress', 'waiters are never woken'],
+  ['leftovers', 'a key outlives its use'],
+  ['crashes', 'a rejection goes unhandled'],
+])('the check of %s fails when %s', async (check, defect) => {
+  const course = COURSES[check] ?? untilCaught(check);
+  const { examples, folder } = await runFaults({ topology: 'single', seed: 1, workers: 2, defect, course });
+
+  expect(examples).toContainEqual(expect.objectContaining({ check }));
+  const reports = examples.map((example) => `${example.check}: ${example.message}`);
+  expect(reports.join('\n')).not.toMatch(/^harness:|no longer fits/m);
+  expect(readdirSync(folder)).toEqual(expect.arrayContaining(['violations.json', 'worker-0.0.history']));
+  rmSync(folder, { recursive: true });
+});

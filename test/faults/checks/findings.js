@@ -1,0 +1,21 @@
+// What the checks counted, and what they found wrong.
+const EXAMPLES_PER_CHECK = 5;
+
+class Findings {
+  figures = {};
+  /** How many, by check. */
+  violations = {};
+  examples = [];
+
+  count(figure, amount = 1) {
+    this.figures[figure] = (this.figures[figure] ?? 0) + amount;
+  }
+
+  /** @param claims The calls involved, for the kept history. */
+  report(check, message, claims = []) {
+    this.violations[check] = (this.violations[check] ?? 0) + 1;
+    if (this.violations[check] <= EXAMPLES_PER_CHECK) this.examples.push({ check, message, claims });
+  }
+}
+
+module.exports = { Findings };

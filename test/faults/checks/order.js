@@ -1,0 +1,38 @@
+// Grants follow arrival: a caller that was known to be queued before another one called is served first.
+// Tokens give the order of grants, also among readers and permits, whose bodies start in any order.
+
+/** Node's timers may fire this much early. */
+const TIMER_MS = 2;
+
+function isOvertaken(waiter, hold, capacity) {
+  if (waiter.token) return waiter.token > hold.token;
+  // It may have had its turn, and lost it before its body could start.
+  if (waiter.failed) return false;
+  // It may have been granted unbeknown to it, which shows only if the two do not fit together.
+  const waitedUntil = Math.min(waiter.givesUpAt - TIMER_MS, waiter.endedAt || waiter.worker.awakeAt);
+  return waitedUntil > hold.enteredAt && waiter.weight + hold.weight > capacity;
+}
+
+function isExcused({ worker, calledAt, leaseMs }, hold, excuses) {
+  // The grant of a short fixed lease can run out before its waiter takes it up.
+  const mayHaveLapsed = leaseMs > 0 && hold.enteredAt - calledAt >= leaseMs - TIMER_MS;
+  return mayHaveLapsed || excuses.has('absence', worker, calledAt, hold.enteredAt);
+}
+
+function checkOrder({ name, capacity, claims, holds }, excuses, findings) {
+  const arrivals = claims.filter(({ queuedAt }) => queuedAt).sort((a, b) => b.queuedAt - a.queuedAt);
+  let waiting = [];
+  for (const hold of holds.filter(({ relayed }) => !relayed).sort((a, b) => a.calledAt - b.calledAt)) {
+    while (arrivals.at(-1)?.queuedAt < hold.calledAt) waiting.push(arrivals.pop());
+    waiting = waiting.filter(
+      (waiter) => (waiter.enteredAt || waiter.endedAt || waiter.worker.awakeAt) > hold.calledAt,
+    );
+    for (const waiter of waiting) {
+      if (!isOvertaken(waiter, hold, capacity)) findings.count('pairs in order');
+      else if (isExcused(waiter, hold, excuses)) findings.count('pairs out of order, excused');
+      else findings.report('order', `${name} went to ${hold} while ${waiter} was ahead`, [waiter, hold]);
+    }
+  }
+}
+
+module.exports = { checkOrder };

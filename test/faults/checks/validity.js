@@ -1,0 +1,31 @@
+// Until when a hold was promised to be alone: until its signal aborted or its body ended. A process that
+// was paused could not hear its signal, so its hold counts only until its lease could have run out.
+const { WATCHDOG_MS } = require('../resources');
+
+/** A longer gap in the pulse is a pause. The shortest lease of a run aborts 23 ms before it runs out. */
+const PAUSE_MS = 20;
+/** Redis counts in whole milliseconds. */
+const ROUNDING_MS = 2;
+
+function leaseLastsUntil({ worker, calledAt, leaseMs, awakeAt }, excuses) {
+  if (leaseMs) return calledAt + leaseMs - ROUNDING_MS;
+  // A body starts with half a lease at least, and an undisturbed watchdog keeps more than that in hand.
+  const half = WATCHDOG_MS / 2;
+  const disturbed =
+    excuses.has('delay', worker, awakeAt - WATCHDOG_MS, awakeAt + half) ||
+    excuses.has('pause', worker, awakeAt - WATCHDOG_MS, awakeAt);
+  return (disturbed ? calledAt : Math.max(calledAt, awakeAt)) + half;
+}
+
+function validUntil(hold, excuses) {
+  const { exitedAt, lostAt, endedAt, awakeAt, keepMs, worker } = hold;
+  // The caller was told that all went well, pause or no pause.
+  if (endedAt && !lostAt) return exitedAt + Math.max(0, keepMs - ROUNDING_MS);
+  // Killed in its body.
+  if (!exitedAt && !lostAt) return worker.awakeAt;
+  const stoppedAt = Math.min(exitedAt || Infinity, lostAt || Infinity);
+  if (stoppedAt - awakeAt <= PAUSE_MS) return stoppedAt;
+  return Math.min(stoppedAt, Math.max(awakeAt, leaseLastsUntil(hold, excuses)));
+}
+
+module.exports = { validUntil };

@@ -1,0 +1,78 @@
+// What happens to the workers during a run, and the checks that need them alive.
+const { setTimeout: sleep } = require('node:timers/promises');
+const { assertNoKeysLeft, assertNoLeaks, until } = require('../support');
+const { lanesFor } = require('./faults');
+const { now } = require('./history');
+const { randomStream } = require('./random');
+
+/** Faults rest this often, until every caller has made progress. */
+const ROUND_MS = 45_000;
+const PATIENCE_MS = 30_000;
+/** A killed waiter's place expires after 5 s. */
+const LEFTOVER_MS = 10_000;
+
+/** Deals the faults of a lane like cards, so that even a short run has each. */
+function* deal(faults, random) {
+  for (;;) yield* random.shuffled(Object.entries(faults));
+}
+
+async function injectFor(durationMs, { deck, random, restMs, hitsOneWorker }, scene) {
+  const endsAt = now() + durationMs;
+  while (now() < endsAt) {
+    const [kind, fault] = deck.next().value;
+    const place = hitsOneWorker ? random.pick(scene.fleet) : undefined;
+    const from = now();
+    const hit = (await fault.inject({ ...scene, place, random })) !== false;
+    scene.log({ kind, hit, from, to: now(), place: place?.index, effects: fault.effects ?? [] });
+    const pauseMs = random.between(0, Math.min(fault.restMs ?? restMs, durationMs / 5));
+    await sleep(Math.max(0, Math.min(pauseMs, endsAt - now())));
+  }
+}
+
+async function within(timeoutMs, what, promise) {
+  let settled = false;
+  const watched = promise.finally(() => (settled = true));
+  await Promise.all([watched, until(() => settled, { timeoutMs, what })]);
+}
+
+/** Tells whether `promise` fulfils. If not, that is a violation of `check`. */
+const passes = (findings, check, promise) =>
+  promise.then(
+    () => true,
+    (error) => findings.report(check, error.message),
+  );
+
+const onAll = (fleet, ...call) => Promise.all(fleet.map((place) => place.call(...call)));
+
+const checkProgress = ({ fleet, findings }, patienceMs) =>
+  passes(findings, 'progress', onAll(fleet, 'progress', patienceMs));
+
+async function checkShutdown({ deployment, fleet, findings }, timeoutMs) {
+  if (!(await passes(findings, 'progress', within(PATIENCE_MS, 'every call to end', onAll(fleet, 'stop')))))
+    return;
+  if (!(await passes(findings, 'leftovers', assertNoKeysLeft(deployment, { timeoutMs })))) return;
+  const exits = onAll(fleet, 'close').then(() => Promise.all(fleet.map(({ child }) => child.exited)));
+  await passes(findings, 'leftovers', within(timeoutMs, 'the workers to exit after close()', exits));
+  await passes(findings, 'leftovers', assertNoLeaks(deployment, { timeoutMs }));
+}
+
+/** The usual course of a run: rounds of faults, each followed by healing, then an orderly end. */
+const underFaults = (durationMs) => async (scene) => {
+  const lanes = lanesFor(scene.deployment.topology).map((lane, i) => {
+    const random = randomStream(scene.seed, 'lane', i);
+    return { ...lane, random, deck: deal(lane.faults, random) };
+  });
+  const rounds = Math.ceil(durationMs / ROUND_MS);
+  for (let round = 0; round < rounds; round++) {
+    const pending = [];
+    const later = (step) => pending.push(step);
+    const steps = lanes.map((lane) => injectFor(durationMs / rounds, lane, { ...scene, later }));
+    // A lane that fails must not leave the others running.
+    await Promise.allSettled(steps);
+    await Promise.all([...steps, ...pending]);
+    if (!(await checkProgress(scene, PATIENCE_MS))) return;
+  }
+  await checkShutdown(scene, LEFTOVER_MS);
+};
+
+module.exports = { checkProgress, checkShutdown, underFaults };

@@ -1,0 +1,54 @@
+// Deliberately broken locks: each is a small edit to the built library, Lua included, made as a worker loads it.
+const Module = require('node:module');
+const { sep } = require('node:path');
+
+const LUA = 'stores/redis/lua-source.js';
+
+/** For each, the edits: [file in dist/, what to find, what to put there]. */
+const DEFECTS = {
+  'a writer is admitted beside readers': [
+    [LUA, "lock.mode == 'x' or mode == 'x' then", "lock.mode == 'x' then"],
+  ],
+  'a semaphore admits a permit too many': [[LUA, '<= capacity)', '<= capacity + 1)']],
+  'the signal aborts after the lease': [
+    ['leasing/lease.js', 'return expiresAt -', 'return expiresAt + 400 -'],
+  ],
+  'once keeps nothing': [[LUA, 'if keep then', 'if false then']],
+  'the queue is served from its tail': [[LUA, "lock.queue, '0', '0')", "lock.queue, '-1', '-1')"]],
+  'tokens start over': [
+    ['ownership/owner.js', 'this.token = lease.token', 'this.token = lease.token % 1e5 + 1'],
+  ],
+  're-entries do not take turns': [
+    ['ownership/section.js', 'return this.#used + weight <=', 'return weight <='],
+  ],
+  'a relay has too many turns': [
+    [LUA, 'RELAY_TURNS = 16', 'RELAY_TURNS = 32'],
+    ['stores/store.js', 'RELAY_TURNS = 16', 'RELAY_TURNS = 32'],
+    ['leasing/lease.js', 'RELAY_MS = 50', 'RELAY_MS = 500'],
+  ],
+  'a relay lasts too long': [['leasing/lease.js', 'RELAY_MS = 50', 'RELAY_MS = 500']],
+  'a relay serves latecomers': [['leasing/wait.js', 'this.sequence < before', 'true']],
+  'waiters are never woken': [
+    ['leasing/wait.js', /(?<=^ +offer\(grant\) \{)/m, 'return;'],
+    ['leasing/line.js', /(?<=^ +wake\(ms\) \{)/m, 'return;'],
+  ],
+  'a key outlives its use': [[LUA, "call('UNLINK', lock.state)", "call('SET', lock.state .. ':old', 1)"]],
+  'a rejection goes unhandled': [
+    ['leasing/lease.js', /(?<=^ +downgrade\(\) \{)/m, 'Promise.reject(new Error("stray"));'],
+  ],
+};
+
+function installDefect(name) {
+  const compile = Module.prototype._compile;
+  Module.prototype._compile = function (source, path, ...rest) {
+    for (const [file, find, replacement] of DEFECTS[name]) {
+      if (!path.endsWith(`/dist/${file}`.replaceAll('/', sep))) continue;
+      const edited = source.replace(find, replacement);
+      if (edited === source) throw new Error(`The defect "${name}" no longer fits ${file}.`);
+      source = edited;
+    }
+    return compile.call(this, source, path, ...rest);
+  };
+}
+
+module.exports = { installDefect };

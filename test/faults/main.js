@@ -1,0 +1,81 @@
+// npm run test:faults -- --seed N --minutes M [--topology single cluster]
+const { randomInt } = require('node:crypto');
+const { InvalidArgumentError, Option, program } = require('commander');
+const { underFaults } = require('./course');
+const { TOPOLOGIES, runFaults } = require('./run');
+
+const numberWhere = (isValid, expected) => (text) => {
+  if (text.trim() === '' || !isValid(Number(text))) throw new InvalidArgumentError(`Expected ${expected}.`);
+  return Number(text);
+};
+
+const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+
+/** A Markdown table with a column for each topology. */
+function summary(results) {
+  const runs = Object.values(results);
+  const row = (label, valueIn) => {
+    const values = runs.map(valueIn);
+    const total = sum(values.map((value) => value ?? 0));
+    return [label, ...[...values, total].map((value) => value?.toLocaleString('en-US') ?? '-')];
+  };
+  const rowsOf = (part, indent = '') =>
+    [...new Set(runs.flatMap((run) => Object.keys(run[part])))].map((key) =>
+      row(indent + key, (run) => run[part][key]),
+    );
+  const rows = [
+    ['', ...Object.keys(results), 'total'],
+    ...rowsOf('figures'),
+    row('faults', ({ injected }) => sum(Object.values(injected))),
+    ...rowsOf('injected', '- ').sort(([a], [b]) => a.localeCompare(b)),
+    row('violations', ({ violations }) => sum(Object.values(violations))),
+    ...rowsOf('violations', '- '),
+  ];
+  const widths = rows[0].map((_, i) => Math.max(...rows.map((cells) => cells[i].length)));
+  rows.splice(
+    1,
+    0,
+    widths.map((width, i) => (i === 0 ? '-' : ':').padStart(width, '-')),
+  );
+  const pad = (cell, i) => (i === 0 ? cell.padEnd(widths[i]) : cell.padStart(widths[i]));
+  return rows.map((cells) => `| ${cells.map(pad).join(' | ')} |`).join('\n');
+}
+
+async function main({ seed, minutes, topology: topologies }) {
+  const share = minutes / topologies.length;
+  const results = {};
+  for (const topology of topologies) {
+    console.log(`Seed ${seed}: ${topology} for ${Math.round(share * 60)} s`);
+    const { examples, folder } = (results[topology] = await runFaults({
+      topology,
+      seed,
+      course: underFaults(share * 60_000),
+    }));
+    if (examples.length === 0) continue;
+    process.exitCode = 1;
+    for (const { check, message } of examples) console.error(`  ${check}: ${message}`);
+    console.error(`FAILED with seed ${seed}. The history is in ${folder}`);
+    console.error(`Again: npm run test:faults -- --seed ${seed} --minutes ${share} --topology ${topology}`);
+  }
+  console.log(`\n${summary(results)}`);
+}
+
+void program
+  .name('npm run test:faults --')
+  .description('Runs random lock operations under faults, and checks their history.')
+  .addOption(
+    new Option('--seed <n>', 'decides the operations and the faults')
+      .argParser(numberWhere(Number.isSafeInteger, 'a whole number'))
+      .default(randomInt(1e9), 'random'),
+  )
+  .option(
+    '--minutes <m>',
+    'time under load, shared among the topologies',
+    numberWhere((minutes) => minutes > 0 && minutes <= 600, 'a number above 0, up to 600'),
+    2,
+  )
+  .addOption(
+    new Option('--topology <names...>', 'where to run').choices(TOPOLOGIES).default(TOPOLOGIES, 'all'),
+  )
+  .action(main)
+  .parseAsync();

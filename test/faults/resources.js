@@ -1,0 +1,40 @@
+// The locks that a run contends for. A history names each by its index here.
+const WATCHDOG_MS = 1000;
+
+/** Holds may overlap while their weights add up to no more than the capacity. A reader weighs 1. */
+const EXCLUSIVE = 2 ** 20;
+const PERMITS = 5;
+
+/** Few slots, so that moving one in a Cluster hits locks in use. */
+const HASH_TAGS = ['{a}', '{b}', '{c}', '{d}', '{e}', '{f}'];
+
+const RESOURCES = [];
+
+function add(label, count, capacity) {
+  return Array.from({ length: count }, (_, n) => {
+    const index = RESOURCES.length;
+    RESOURCES.push({ index, name: `${HASH_TAGS[index % HASH_TAGS.length]}${label}:${n}`, capacity });
+    return RESOURCES[index];
+  });
+}
+
+const pool = (label, callers, locks, semaphores, traits) => ({
+  callers,
+  locks: add(`${label}-lock`, locks, EXCLUSIVE),
+  semaphores: add(`${label}-semaphore`, semaphores, PERMITS),
+  ...traits,
+});
+
+/** Every worker runs `callers` loops on each pool. */
+const POOLS = [
+  // Long queues.
+  pool('hot', 6, 3, 1),
+  // Bursts of getLock, which fill a relay to its bounds.
+  pool('relay', 1, 1, 0, { bursts: true }),
+  // Holds that outlast a lease, so that every fault meets a holder with a waiter behind it.
+  pool('slow', 3, 5, 1, { slow: true }),
+  // Goes on while a dead holder blocks the others.
+  pool('wide', 32, 200, 20),
+];
+
+module.exports = { EXCLUSIVE, HASH_TAGS, POOLS, RESOURCES, WATCHDOG_MS };

@@ -1,0 +1,75 @@
+// One run on one topology: starts servers and workers, follows a course (course.js), checks the history.
+const fs = require('node:fs');
+const { join } = require('node:path');
+const { startDeployment, startSingle } = require('../support');
+const { checkHistory } = require('./checks');
+const { Findings } = require('./checks/findings');
+const { fencedStore } = require('./fenced-store');
+const { createFleet } = require('./fleet');
+const { now } = require('./history');
+const { startPulse } = require('./pulse');
+const { RESOURCES } = require('./resources');
+
+const PERSISTENT = {
+  args: ['--appendonly', 'yes', '--appendfsync', 'always', '--auto-aof-rewrite-min-size', '8mb'],
+};
+const DEPLOYMENTS = {
+  single: PERSISTENT,
+  sentinel: {},
+  cluster: { replicas: 1, nodeTimeoutMs: 1500 },
+  quorum: PERSISTENT,
+};
+
+/** Gives the figures and the violations. The folder with the history is kept only if there are any. */
+async function runFaults({ topology, seed, course, defect, workers = 4 }) {
+  const cache = join(__dirname, '../../.cache/faults');
+  fs.mkdirSync(cache, { recursive: true });
+  const folder = fs.mkdtempSync(join(cache, `${topology}-seed-${seed}-`));
+  const findings = new Findings();
+  const faults = [];
+  const log = (fault) => {
+    faults.push(fault);
+    fs.appendFileSync(join(folder, 'faults.jsonl'), `${JSON.stringify(fault)}\n`);
+  };
+  // The proxies run here, so a stall of this process is an outage for all.
+  const onStall = (from) => log({ kind: 'stalled proxies', from, to: now(), effects: ['absence', 'delay'] });
+
+  const store = await startSingle();
+  let deployment, pulse;
+  let fleet = [];
+  const counters = [];
+  try {
+    deployment = await startDeployment(topology, DEPLOYMENTS[topology]);
+    fleet = await createFleet(workers, deployment, {
+      folder,
+      seed,
+      defect,
+      storeDescription: store.description,
+    });
+    pulse = startPulse({ onStall });
+    await Promise.all(fleet.map((place) => place.start()));
+    await course({ deployment, fleet, seed, findings, log }).catch((error) =>
+      findings.report('harness', error.stack),
+    );
+    await Promise.all(fleet.map((place) => place.kill()));
+    const { valueOf } = fencedStore(store.admin);
+    counters.push(...(await Promise.all(RESOURCES.map(({ name }) => valueOf(name)))));
+  } finally {
+    pulse?.stop();
+    await Promise.all(fleet.map((place) => place.kill()));
+    await Promise.all([deployment?.stop(), store.stop()]);
+  }
+
+  for (const crash of fleet.flatMap(({ crashes }) => crashes)) findings.report('crashes', crash);
+  const histories = fleet.flatMap((place) => place.histories);
+  checkHistory({ histories, faults, counters, ordered: topology !== 'quorum' }, findings);
+  const injected = {};
+  for (const { kind, hit } of faults) if (hit) injected[kind] = (injected[kind] ?? 0) + 1;
+
+  const { figures, violations, examples } = findings;
+  if (examples.length === 0) fs.rmSync(folder, { recursive: true });
+  else fs.writeFileSync(join(folder, 'violations.json'), JSON.stringify(examples, null, 2));
+  return { figures, injected, violations, examples, folder };
+}
+
+module.exports = { TOPOLOGIES: Object.keys(DEPLOYMENTS), runFaults };
