@@ -1,0 +1,62 @@
+import { scenario } from '../support/scenario';
+import { lineUp, useEverything } from '../support/steps';
+
+const LEAST_RIGHTS =
+  '~lock:* resetchannels &lock:~baton:* -@all +evalsha +eval +script|load +info +wait +ping +scan +subscribe ' +
+  '+publish +pubsub|numsub +client|setname +time +get +set +exists +del +unlink +pexpire +pttl +hset +hget ' +
+  '+hmget +hdel +hexists +hincrby +hkeys +hrandfield +hscan +zadd +zrem +zscore +zcard +zrange +zrangebyscore';
+
+/** Gives the options for a client of a new user. */
+async function addUser(admin, rights) {
+  await admin.acl('SETUSER', 'locker', 'on', '>secret', ...rights.split(' '));
+  return { ioredis: { username: 'locker', password: 'secret' } };
+}
+
+/** What Redis has refused, but for the version that ioredis announces. */
+async function denials(admin) {
+  const objects = (await admin.acl('LOG')).map((entry) => entry[entry.indexOf('object') + 1]);
+  return objects.filter((object) => !/^client(\|(setinfo|maint_notifications))?$/.test(object));
+}
+
+scenario('everything works for a user with the least rights', async (scene) => {
+  const user = await addUser(scene.admin, LEAST_RIGHTS);
+  const [one, other] = [scene.client(user), scene.client(user)];
+  await one.getLock('a').withLock(() => scene.admin.script('FLUSH'));
+  await useEverything(one, other);
+  expect(await denials(scene.admin)).toEqual([]);
+  expect(scene.warnings).toEqual([]);
+});
+
+for (const rights of ['~* +@all resetchannels', '~* &* +@all -@pubsub']) {
+  scenario(`with ${rights}, waiters are served by heartbeat, after one warning a client`, async (scene) => {
+    const user = await addUser(scene.admin, rights);
+    const [one, other] = [scene.client(user).getFairLock('a'), scene.client(user).getFairLock('a')];
+    const hold = await one.acquire();
+    const { served } = await lineUp([other, one, other]);
+    await hold.release();
+    expect(await served).toEqual([0, 1, 2]);
+    expect(scene.warningCodes).toEqual(['NO_CHANNEL_ACCESS', 'NO_CHANNEL_ACCESS']);
+    expect(scene.warnings[0].message).toContain('&lock:~baton:* +subscribe +publish');
+  });
+}
+
+for (const rights of ['~other:* &* +@all', '~* &* +@all -@scripting']) {
+  scenario(`with ${rights}, a call fails without waiting and names the refusal`, async (scene) => {
+    const user = await addUser(scene.admin, rights);
+    const lock = scene.client({ ...user, unavailableMs: 600_000 }).getLock('a');
+    await expect(lock.acquire()).rejects.toMatchObject({
+      code: 'LOCK_UNAVAILABLE',
+      message: expect.stringContaining('NOPERM'),
+    });
+  });
+}
+
+scenario('a server without INFO works, after one warning', async (scene) => {
+  const { ioredis } = await addUser(scene.admin, '~* &* +@all -info');
+  const lock = scene.client({ ioredis: { ...ioredis, enableReadyCheck: false } }).getLock('a');
+  await lock.withLock(() => scene.admin.client('KILL', 'USER', 'locker'));
+  await lock.withLock(() => {});
+  expect(scene.warnings).toMatchObject([
+    { code: 'REPLICAS_UNKNOWN', message: expect.stringContaining('INFO') },
+  ]);
+});
