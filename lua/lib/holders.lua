@@ -147,6 +147,8 @@ end
 -- Gives a hold at least `ttl` ms from now.
 function holders.extend(lock, owner, ttl)
   if has_shares(lock) then
+    -- As in write_count, for when Redis is out of memory.
+    call('HDEL', lock.key, '')
     call('ZADD', lock.leases, 'GT', now_ms() + ttl, owner)
     follow_latest_share(lock)
   elseif ttl > 0 then

@@ -37,7 +37,7 @@ function queue.join(lock, id, details, rank)
   end
   local epoch = presence and presence.epoch or take_tokens(1)
   -- Only a subscriber that was seen here can be missed later. In Cluster it may be on any node.
-  local listens = presence and presence.listens or not request.cluster and has_subscriber(request.client)
+  local listens = not request.cluster and has_subscriber(request.client)
 
   local queued_at = stored[2] and call('ZSCORE', lock.queue, id)
   rank = queued_at or rank or take_tokens(1)
@@ -76,8 +76,9 @@ function queue.read(lock, id)
 end
 
 -- A client that lost its subscriber has most likely died. Ending its presence passes over all its tickets.
+-- But when the sender has just had to reconnect, the others are probably still doing so.
 function queue.pass_over(lock, client, presence)
-  if client ~= request.client and presence.listens and not has_subscriber(client) then
+  if client ~= request.client and presence.listens and not request.reconnected and not has_subscriber(client) then
     call('HDEL', lock.state, client)
     return true
   end

@@ -11,9 +11,10 @@ local request = {
   cluster = input[5],
   redisson = input[6],
   clock = input[7], -- the client's own monotonic time in ms, taken before it sent the request
+  reconnected = input[8], -- whether it did so in the last few seconds
   steps_left = 200, -- bounds the queue work of one script; see settle
 }
-local FIRST_OPERATION = 8
+local FIRST_OPERATION = 9
 
 local time_us
 local function now_us()

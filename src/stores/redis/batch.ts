@@ -3,7 +3,7 @@ import { StoreError } from '../store';
 import { failure } from './failures';
 import type { Keys } from './keys';
 import type { Link, ScriptCall } from './link';
-import { errorOf, type Operation, type Run } from './operations';
+import { Acquire, errorOf, type Operation, type Run } from './operations';
 import type { Topology } from './topology';
 import type { WireFailure, WireReply } from './wire';
 
@@ -92,10 +92,11 @@ export class Batcher {
     let sentAt = 0;
     return {
       claims: () => operations.some((operation) => operation.claims),
+      waits: () => operations.some((operation) => operation instanceof Acquire),
       encode: () => {
         const keys = this.#keys.declared(slot, operations);
         sentAt = Math.floor(performance.now());
-        const input = [...this.#sender, sentAt];
+        const input = [...this.#sender, sentAt, link.hasJustReconnected(sentAt)];
         for (const operation of operations) operation.encode(input);
         const args = [String(keys.length), ...keys, JSON.stringify(input)];
         return args;

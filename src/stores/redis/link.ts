@@ -10,11 +10,15 @@ import { infoField, Replicas, type AskSentinels } from './replicas';
 const LUA_SHA = createHash('sha1').update(LUA_SOURCE).digest('hex');
 const REDIAL_MS = 40;
 const SUSPECT_MS = 1000;
+// As long as a waiter lasts without a heartbeat.
+const RECONNECTED_MS = 5000;
 
 /** One run of the script. */
 export interface ScriptCall {
   /** Whether it may grant or renew, which replicas must confirm. */
   claims(): boolean;
+  /** Whether it speaks for a waiter. Asking the replicas is how a waiter learns that its primary was replaced. */
+  waits(): boolean;
   /** The number of keys, the keys and the arguments. Called right before they are sent. */
   encode(): string[];
   /** `confirmed`: true if replicas have the writes or need not; an error if they were asked in vain. */
@@ -44,6 +48,7 @@ export class Link {
   #held: ScriptCall[] | undefined;
   #refused: { error: unknown; until: number } | undefined;
   #connectedAt = 0;
+  #reconnectedAt = -Infinity;
   #closed = false;
 
   constructor(dial: Dial, settings: LinkSettings, askSentinels?: AskSentinels) {
@@ -61,6 +66,10 @@ export class Link {
     return this.#connection !== undefined && !this.#needsConfirmation;
   }
 
+  hasJustReconnected(now: number): boolean {
+    return now - this.#reconnectedAt < RECONNECTED_MS;
+  }
+
   run(calls: ScriptCall[]): void {
     if (this.#held) {
       for (const call of calls) this.#held.push(call);
@@ -73,7 +82,7 @@ export class Link {
       this.#replicas.count(connection).catch(() => {});
     }
     // One WAIT at a time: each blocks the connection, and a row of them would add up their timeouts.
-    if (this.#needsConfirmation && calls.some((call) => call.claims())) {
+    if (this.#needsConfirmation && calls.some((call) => call.claims() || call.waits())) {
       return this.#holdUntil(this.#runConfirmed(connection, calls), []);
     }
     for (const call of calls)
@@ -118,6 +127,7 @@ export class Link {
       this.#refused = { error, until: performance.now() + REDIAL_MS };
       throw error;
     }
+    if (this.#connectedAt > 0) this.#reconnectedAt = performance.now();
     this.#connectedAt = performance.now();
     return (this.#connection = connection);
   }

@@ -83,8 +83,10 @@ export class Acquire implements Operation {
 
   succeed(result: string | wire.WireQueued | wire.WireBusy, { sentAt, confirmed }: Run): void {
     const { name, leaseMs } = this.ticket;
+    // A heartbeat is repeated at once, on a new connection.
+    if (confirmed instanceof StoreError && (typeof result === 'string' || this.ticket.rank))
+      return this.fail(confirmed);
     if (typeof result === 'string') {
-      if (confirmed instanceof StoreError) return this.fail(confirmed);
       const standing = confirmed ? 'full' : 'unconfirmed';
       return this.reply.resolve({
         type: 'granted',
