@@ -3,9 +3,6 @@ const assert = require('node:assert');
 const { setTimeout: sleep } = require('node:timers/promises');
 const { startWorker, stopWorkers } = require('./processes');
 
-/** Gets the code compiled, which a few hundred contended turns would not. */
-const FREE_LOCKS = { callers: 16, body: 'empty' };
-
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
 async function redisCpuUs({ servers }) {
@@ -41,8 +38,12 @@ async function drive(workers, deployment, workload, { warmupMs, ms }) {
   return { reports, from, to, redisUs: cpuAtEnd - cpuAtStart };
 }
 
+/** Free locks get the code compiled, which a few hundred contended turns would not. */
+const warmUp = (workers, deployment, ms) =>
+  drive(workers, deployment, { callers: 4, body: 'empty' }, { warmupMs: 0, ms });
+
 async function measure(workers, deployment, workload, timing, admits = 1) {
-  await Promise.all((await deployment.primaries()).map(({ admin }) => admin.del('counter')));
+  if (workload.body === 'counter') await deployment.admin.del('counter');
   const { reports, from, to, redisUs } = await drive(workers, deployment, workload, timing);
 
   const holds = holdsOf(reports);
@@ -79,7 +80,7 @@ async function measureFresh({ id, admits, deployment, route, workload, timing, p
     await Promise.all(workers.map((worker) => worker.call('open', id, route ?? deployment.description)));
     if (workload.processes === 1) return await measure(workers, deployment, workload, timing, admits);
     const warmupMs = timing.warmupMs / 2;
-    await drive(workers, deployment, FREE_LOCKS, { warmupMs: 0, ms: warmupMs });
+    await warmUp(workers, deployment, warmupMs);
     return await measure(workers, deployment, workload, { ...timing, warmupMs }, admits);
   } finally {
     await stopWorkers(workers);
@@ -87,4 +88,4 @@ async function measureFresh({ id, admits, deployment, route, workload, timing, p
   }
 }
 
-module.exports = { measure, measureFresh };
+module.exports = { measure, measureFresh, warmUp };

@@ -21,6 +21,7 @@ function parseOptions(suites) {
     .option('-r, --rounds <count>', 'rounds to take the medians of', count, 3)
     .option('-t, --seconds <seconds>', 'measured time of each run in peers and width', seconds)
     .option('--warmup <seconds>', 'warm-up before each of those runs', seconds)
+    .option('--java-warmup <seconds>', "warm-up of each Java contender's processes", seconds, 30)
     .option('--no-java', 'leave out Java Redisson')
     .option('--cpu-prof', "write CPU profiles of redis-baton's processes")
     .addOption(
@@ -50,6 +51,7 @@ function parseOptions(suites) {
     contenders,
     rounds: flags.rounds,
     java: flags.java,
+    javaWarmupMs: flags.javaWarmup * 1000,
     write: flags.write,
     cpuProf: flags.cpuProf,
     timing: ({ warmupMs, ms }) => ({

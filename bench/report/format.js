@@ -8,9 +8,7 @@ const verdict = (met) => (met ? 'met' : '**missed**');
 /** Columns whose cells all begin with a digit are set to the right. */
 function table(header, rows) {
   if (rows.length === 0) return '';
-  const rule = header.map((_, i) =>
-    rows.every((row) => /^(\**\d[^a-wyz]*)?$/.test(row[i])) ? '--:' : '---',
-  );
+  const rule = header.map((_, i) => (rows.every((row) => /^(\**\d|$)/.test(row[i])) ? '--:' : '---'));
   return [header, rule, ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
 }
 

@@ -4,7 +4,12 @@ const { number, paragraphs, table } = require('./format');
 module.exports = function reportWidth({ figures }) {
   const names = Object.keys(figures);
   const cell = (result) =>
-    result ? [number(result.throughput), `${number(result.clientUs)} + ${number(result.redisUs)}`] : ['', ''];
+    result
+      ? [
+          number(result.throughput),
+          `${number(result.clientUs)} + ${number(Math.round(result.redisUs * 10) / 10)}`,
+        ]
+      : ['', ''];
   const rows = Object.entries(CONTENDERS)
     .filter(([id]) => names.some((name) => figures[name][id]))
     .map(([id, { label }]) => [label, ...names.flatMap((name) => cell(figures[name][id]))]);

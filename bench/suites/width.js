@@ -4,7 +4,7 @@ const { measureFresh } = require('../measure');
 const { interleave } = require('../rounds');
 const { FEATURES } = require('../workers/features');
 
-const SHORT = { processes: 1, body: 'empty', warmupMs: 350, ms: 300 };
+const SHORT = { processes: 1, body: 'empty', warmupMs: 350, ms: 250 };
 const WORKLOADS = {
   one: { ...SHORT, title: 'One caller', callers: 1 },
   many: { ...SHORT, title: '64 callers, distinct names', callers: 64 },
