@@ -1,0 +1,82 @@
+// One suite for every store, through the public API only. A subject is a function of:
+//
+//   it(title, async (world) => {})     a test; world.ts says what it is given
+//   slow(title, async (world) => {})   one that lets real time pass. All of these run side by side at the end
+//   ordered                            false on a quorum, which has no fair locks or semaphores
+//   onRedis                            false on the memory store
+import { assertNoLeaks, startDeployment } from '../support';
+import { callStyles } from './subjects/call-styles';
+import { closing } from './subjects/closing';
+import { deadlockReports } from './subjects/deadlock-reports';
+import { events } from './subjects/events';
+import { exclusion } from './subjects/exclusion';
+import { inspection } from './subjects/inspection';
+import { kindsInConflict } from './subjects/kinds-in-conflict';
+import { leasesAndLoss } from './subjects/leases-and-loss';
+import { multiLock } from './subjects/multi-lock';
+import { oddNames } from './subjects/odd-names';
+import { once } from './subjects/once';
+import { order } from './subjects/order';
+import { ownerScopes } from './subjects/owner-scopes';
+import { ownership } from './subjects/ownership';
+import { readWrite } from './subjects/read-write';
+import { semaphore } from './subjects/semaphore';
+import { tokens } from './subjects/tokens';
+import { waiting } from './subjects/waiting';
+import { inWorld } from './world';
+
+const SUBJECTS = {
+  'call styles': callStyles,
+  exclusion,
+  ownership,
+  'owner scopes': ownerScopes,
+  order,
+  waiting,
+  'leases and loss': leasesAndLoss,
+  tokens,
+  events,
+  'inspect and list': inspection,
+  close: closing,
+  'read/write lock': readWrite,
+  semaphore,
+  'multi-lock': multiLock,
+  once,
+  'kinds in conflict': kindsInConflict,
+  'deadlock reports': deadlockReports,
+  'odd names': oddNames,
+};
+
+export function conformance(topology) {
+  const onRedis = topology !== 'memory';
+  const ordered = topology !== 'quorum';
+  const slowTests = [];
+  let deployment;
+  // Each test answers for the keys under its own prefix. Connections cannot be told apart.
+  const assertNoConnections = () => deployment && assertNoLeaks(deployment, { dataKeys: [/(?:)/] });
+
+  beforeAll(async () => {
+    if (onRedis) deployment = await startDeployment(topology);
+  });
+  afterAll(() => deployment?.stop());
+
+  describe.each(Object.entries(SUBJECTS))('%s', (subject, define) => {
+    define({
+      onRedis,
+      ordered,
+      it: (title, body) => test(title, () => inWorld(deployment, body).then(assertNoConnections)),
+      slow: (title, body) => slowTests.push({ title: `${subject}: ${title}`, body }),
+    });
+  });
+
+  // test.concurrent would run only five at a time.
+  describe('as time passes', () => {
+    beforeAll(() => {
+      for (const slow of slowTests) (slow.outcome = inWorld(deployment, slow.body)).catch(() => {});
+    });
+    afterAll(async () => {
+      await Promise.allSettled(slowTests.map(({ outcome }) => outcome));
+      await assertNoConnections();
+    });
+    for (const slow of slowTests) test(slow.title, () => slow.outcome);
+  });
+}
