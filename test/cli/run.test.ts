@@ -142,11 +142,14 @@ describe('at a terminal', () => {
     run.type('\x03');
     await run.prints(/got SIGINT/);
     process.kill(pid, 'SIGCONT');
-    process.kill(pid, 'SIGTERM');
-    await run.prints(/got SIGTERM/);
+    // The first of these may overtake the pending SIGINT; the second cannot.
+    for (const signal of ['SIGTERM', 'SIGHUP']) {
+      process.kill(pid, signal);
+      await run.prints(new RegExp(signal));
+    }
     run.type('\n');
     expect((await run.result).code).toBe(7);
-    expect(run.stdout.match(/SIG\w+/g)).toEqual(['SIGINT', 'SIGTERM']);
+    expect(run.stdout.match(/SIG\w+/g)).toEqual(['SIGINT', 'SIGTERM', 'SIGHUP']);
   });
 
   test('a wait shows its place in the queue, and then the command can prompt on /dev/tty', async () => {
