@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { scenario } from '../support/scenario';
-import { lineUp, operationsIn, untilWaiting } from '../support/steps';
+import { expectBeforeFirstHeartbeat, lineUp, operationsIn, untilWaiting } from '../support/steps';
 
 const operation = (name) => (text) => operationsIn(text).includes(name);
 
@@ -76,14 +76,16 @@ describe('a lost reply', () => {
     await release();
   });
 
-  scenario('that carried a grant to the same client does not strand that waiter', async (scene) => {
-    const { route, lock } = await setUp(scene, { watchdogMs: 600_000 });
-    const hold = await lock.acquire();
-    const { served } = await lineUp([lock, lock]);
-    const lost = route.loseNextReply(operation('release'));
-    await Promise.all([hold.release(), lost]);
-    expect(await served).toEqual([0, 1]);
-  });
+  scenario('that carried a grant to the same client is made up for at once', (scene) =>
+    expectBeforeFirstHeartbeat(async () => {
+      const { route, lock } = await setUp(scene);
+      const hold = await lock.acquire();
+      const { served } = await lineUp([lock, lock]);
+      const lost = route.loseNextReply(operation('release'));
+      await Promise.all([hold.release(), lost]);
+      expect(await served).toEqual([0, 1]);
+    }),
+  );
 });
 
 describe('a late duplicate', () => {

@@ -1,5 +1,5 @@
 import { scenario } from '../support/scenario';
-import { expectWakeUpsByMessage, operationsIn, outlastLease, range } from '../support/steps';
+import { aborted, expectWakeUpsByMessage, operationsIn, outlastLease, range } from '../support/steps';
 import { until } from '../support';
 
 /** A connected client, and the operations of each script run that it sends from then on. */
@@ -69,3 +69,33 @@ scenario('SCRIPT FLUSH at any moment goes unnoticed', async (scene) => {
   await outlastLease(scene.admin, 3000);
   await held.release();
 });
+
+scenario('a forced unlock evicts a crowd of readers in several short scripts', async (scene) => {
+  const { readLock } = scene.client().getReadWriteLock('a');
+  const reads = await Promise.all(range(1000).map(() => readLock.acquire()));
+  const { locks, requests } = await watchRequests(scene);
+  expect(await locks.getLock('a').forceUnlock()).toBe(true);
+  expect(await scene.admin.exists('lock:a')).toBe(0);
+  expect(requests().filter(([name]) => name === 'force_release').length).toBeGreaterThan(4);
+  await Promise.all(reads.map(({ signal }) => aborted(signal)));
+});
+
+scenario(
+  "a re-entry that arrives in a lease's last millisecond leaves no key without a TTL",
+  async (scene) => {
+    const client = scene.client();
+    for (const round of range(5)) {
+      const locks = range(300).map((index) => client.getLock(`${round}:${index}`));
+      const holds = await Promise.all(locks.map((lock) => lock.acquire({ leaseMs: 60_000 })));
+      // From now on some of them expire in every millisecond.
+      await scene.admin
+        .multi(locks.map(({ name }, index) => ['pexpire', `lock:${name}`, 1 + (index >> 1)]))
+        .exec();
+      await Promise.allSettled(holds.map((hold, index) => hold.run(() => locks[index].withLock(() => {}))));
+
+      const ttls = await Promise.all(locks.map(({ name }) => scene.admin.pttl(`lock:${name}`)));
+      expect(ttls).not.toContain(-1);
+      await Promise.allSettled(holds.map((hold) => hold.release()));
+    }
+  },
+);

@@ -3,38 +3,25 @@ import { once } from 'node:events';
 import { until } from '../support';
 import { scenario } from '../support/scenario';
 import {
+  expectBeforeFirstHeartbeat,
   expectWakeUpsByMessage,
-  HEARTBEAT_MS,
   lineUp,
   untilSubscribed,
   untilWaiting,
 } from '../support/steps';
 
-/**
- * A new client's first heartbeat comes after two seconds, so an entry before that was not the heartbeat's
- * doing. A busy machine gets further tries.
- */
-function expectEntryBeforeFirstHeartbeat(scene, missMessage) {
-  return until(
-    async () => {
-      const route = await scene.deployment.proxied();
-      const holder = scene.client();
-      const hold = await holder.getFairLock('a').acquire();
-      const createdAt = performance.now();
-      const waiter = scene.client({ via: route });
-      const queue = () => lineUp([waiter.getFairLock('a')]);
-      const { served } = await missMessage({ route, hold, queue });
-      await served;
-      const tookMs = performance.now() - createdAt;
-      await Promise.all([holder.close(), waiter.close()]);
-      return tookMs < HEARTBEAT_MS - 100;
-    },
-    { what: 'an entry before the first heartbeat' },
-  );
-}
+const expectPromptEntry = (scene, missMessage) =>
+  expectBeforeFirstHeartbeat(async () => {
+    const route = await scene.deployment.proxied();
+    const [holder, waiter] = [scene.client(), scene.client({ via: route })];
+    const hold = await holder.getFairLock('a').acquire();
+    const { served } = await missMessage({ route, hold, queue: () => lineUp([waiter.getFairLock('a')]) });
+    await served;
+    await Promise.all([holder.close(), waiter.close()]);
+  });
 
 scenario('a release before the subscription has arrived is not missed', (scene) =>
-  expectEntryBeforeFirstHeartbeat(scene, async ({ route, hold, queue }) => {
+  expectPromptEntry(scene, async ({ route, hold, queue }) => {
     await route.blackHole({ subscribersOnly: true });
     const line = await queue();
     await hold.release();
@@ -44,7 +31,7 @@ scenario('a release before the subscription has arrived is not missed', (scene) 
 );
 
 scenario('a release while the subscriber reconnects is not missed', (scene) =>
-  expectEntryBeforeFirstHeartbeat(scene, async ({ route, hold, queue }) => {
+  expectPromptEntry(scene, async ({ route, hold, queue }) => {
     const line = await queue();
     await untilSubscribed(scene.admin, 2);
     await route.blackHole({ subscribersOnly: true });

@@ -1,6 +1,13 @@
 import { startQuorum, until } from '../support';
 import { scenariosOn } from '../support/scenario';
-import { aborted, expectWakeUpsByMessage, failureOf, outlastLease, range } from '../support/steps';
+import {
+  aborted,
+  expectBeforeFirstHeartbeat,
+  expectWakeUpsByMessage,
+  failureOf,
+  outlastLease,
+  range,
+} from '../support/steps';
 
 const scenario = scenariosOn(() => startQuorum());
 const FAULTS = { dead: (server) => server.kill(), hung: (server) => server.freeze() };
@@ -20,15 +27,16 @@ for (const [state, fail] of Object.entries(FAULTS)) {
     const old = scene.client();
     await old.getLock('a').withLock(() => {});
     await fail(scene.deployment.servers[0]);
-    const fresh = scene.client();
 
-    // A client gives up on a silent server after 3 s. No call may sit that out.
+    // A client gives up on a silent server after 3 s, which is longer than these rounds may take.
     const tokens = [];
-    for (const locks of range(20).flatMap(() => [old, fresh])) {
-      const startedAt = performance.now();
-      tokens.push(await locks.getLock('a').withLock(({ token }) => token));
-      expect(performance.now() - startedAt).toBeLessThan(2000);
-    }
+    let fresh;
+    await expectBeforeFirstHeartbeat(async () => {
+      fresh = scene.client();
+      for (const locks of range(5).flatMap(() => [old, fresh])) {
+        tokens.push(await locks.getLock('a').withLock(({ token }) => token));
+      }
+    });
     expect(tokens).toEqual([...new Set(tokens)].sort((a, b) => a - b));
     await expectWakeUpsByMessage(old, fresh);
   });
@@ -84,4 +92,25 @@ scenario('tokens rise when the server whose clock is ahead dies', async (scene) 
 
   await Promise.all([ahead.kill(), third.start()]);
   expect(await tokenOf()).toBeGreaterThan(token);
+});
+
+scenario('when clients that are each near another server call once together, one runs', async (scene) => {
+  const clients = [];
+  for (const near of scene.deployment.servers) {
+    const route = await scene.deployment.proxied();
+    await route.setLatency(15);
+    route.proxyOf(near).setLatency(0);
+    clients.push(scene.client({ via: route }));
+    await clients
+      .at(-1)
+      .getLock('warm-up')
+      .withLock(() => {});
+  }
+  for (const round of range(5)) {
+    const results = await Promise.all(
+      clients.map((locks) => locks.once(`job ${round}`, () => {}, { keepMs: 60_000 })),
+    );
+    expect(results.filter(({ ran }) => ran)).toHaveLength(1);
+  }
+  scene.dataKeys.push(/^lock:job /);
 });

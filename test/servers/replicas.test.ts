@@ -1,6 +1,6 @@
-import { startReplicated, until } from '../support';
+import { startReplicated, startServer, startSingle, until } from '../support';
 import { scenariosOn } from '../support/scenario';
-import { aborted, failureOf, lineUp, useEverything } from '../support/steps';
+import { aborted, failureOf, lineUp, outlastLease, useEverything } from '../support/steps';
 
 /** A replica counts only once it has acknowledged something. */
 async function startAcknowledged(options?) {
@@ -135,5 +135,46 @@ scenariosOn(() => startAcknowledged({ config: ['rename-command WAIT ""'] }))(
       code: 'LOCK_UNAVAILABLE',
       message: expect.stringMatching(/wait/i),
     });
+  },
+);
+
+scenario('a holder follows its address to the new primary when the old one is demoted', async (scene) => {
+  const {
+    primary,
+    replicas: [successor],
+  } = scene.deployment;
+  const route = await scene.deployment.proxied();
+  const hold = await scene.client({ via: route, replicas: 0 }).getLock('a').acquire();
+  await until(() => successor.admin.exists('lock:a'));
+
+  // As in a failover by DNS: open connections stay with the old server.
+  await successor.admin.replicaof('NO', 'ONE');
+  await primary.admin.replicaof(successor.host, successor.port);
+  route.proxyOf(primary).target = successor;
+
+  await hold.extend(600_000);
+  expect(await successor.admin.pttl('lock:a')).toBeGreaterThan(500_000);
+  await hold.release();
+});
+
+scenariosOn(() => startSingle({ config: ['repl-diskless-sync yes', 'repl-diskless-sync-delay 600'] }))(
+  'a first replica is not asked while it waits for its copy',
+  async (scene) => {
+    await scene
+      .client({ watchdogMs: 2500 })
+      .getLock('a')
+      .withLock(async () => {
+        const newcomer = await startServer({
+          config: [`replicaof ${scene.server.host} ${scene.server.port}`],
+        });
+        await until(async () => (await scene.admin.info('replication')).includes('state=wait_bgsave'));
+        await scene
+          .client(impatient)
+          .getLock('b')
+          .withLock(() => {});
+        // Until the holder has counted the replicas again, and a lease more.
+        await outlastLease(scene.admin, 5000);
+        await newcomer.stop();
+      });
   },
 );

@@ -68,6 +68,10 @@ scenario(
   TIMEOUT_MS,
 );
 
+scenario('a dead replica holds up neither a holder nor its waiters for good', (scene) =>
+  expectToRideOut(scene, () => scene.deployment.servers[2].kill(), patient),
+);
+
 scenario('everything works through Sentinel, also with the first Sentinel frozen', async (scene) => {
   scene.deployment.sentinels[0].freeze();
   const options = { ioredis: { lazyConnect: true, db: 2, keyPrefix: 'app:' } };

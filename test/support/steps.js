@@ -68,6 +68,20 @@ async function expectWakeUpsByMessage(one, other, name = 'baton') {
   expect(handingOverMs).toBeLessThan((rounds * HEARTBEAT_MS) / 2);
 }
 
+/**
+ * Expects that `round`, which makes a new client, is over before that client's first heartbeat could have
+ * helped it. A busy machine gets further tries.
+ */
+const expectBeforeFirstHeartbeat = (round) =>
+  until(
+    async () => {
+      const startedAt = performance.now();
+      await round();
+      return performance.now() - startedAt < HEARTBEAT_MS - 100;
+    },
+    { what: 'a round that needs no heartbeat' },
+  );
+
 /** Waits until a hold that was not renewed would have expired. */
 async function outlastLease(admin, leaseMs) {
   await admin.set('hourglass', '', 'PX', leaseMs);
@@ -155,6 +169,7 @@ async function expectToRideOut(scene, fault, options) {
 module.exports = {
   HEARTBEAT_MS,
   aborted,
+  expectBeforeFirstHeartbeat,
   expectToRideOut,
   expectWakeUpsByMessage,
   failureOf,
