@@ -8,11 +8,6 @@
 
 local function acquire(lock, id, mode, lease, if_busy, rank, holding)
   holders.load(lock)
-  holders.drop_expired(lock)
-  if lock.mode and capacity_of(lock.mode) ~= capacity_of(mode) then
-    refuse('kind', lock.mode)
-  end
-
   local details = { mode = mode, lease = lease, identity = request.identity, holding = holding or nil }
   details.watch = if_busy == 'watch' or nil
   local epoch
@@ -20,6 +15,9 @@ local function acquire(lock, id, mode, lease, if_busy, rank, holding)
     rank, epoch = queue.join(lock, id, details, rank)
   end
   local open = lock.mode ~= 'x' and settle(lock)
+  if lock.mode and capacity_of(lock.mode) ~= capacity_of(mode) then
+    refuse('kind', lock.mode)
+  end
 
   local owner = holders.find(lock, id)
   if owner then

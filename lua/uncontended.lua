@@ -12,8 +12,8 @@ function uncontended.acquire(key, id, mode, lease)
   end
 end
 
-function uncontended.renew(key, id, fence, mode, lease, count, floor)
-  if mode == 'x' and not floor then
+function uncontended.renew(key, id, fence, mode, lease, count, adopt)
+  if mode == 'x' and not adopt then
     local owner = owner_field(id, fence, mode, request.identity)
     local stored_count = redis.pcall('HGET', key, owner)
     if type(stored_count) == 'string' then

@@ -35,6 +35,8 @@ export interface Holder extends Party {
 export interface HoldReference {
   name: string;
   id: string;
+  /** Set if a multi-lock has taken it on the way, and would give it back to end a deadlock. */
+  provisional?: true;
 }
 
 /** A caller in a lock's queue. */

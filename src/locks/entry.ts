@@ -1,3 +1,4 @@
+import { AsyncResource } from 'node:async_hooks';
 import { LockTimeoutError, type LockLostError } from '../errors';
 import { holdChannel, waitChannel, type HoldMessage, type Reporter, type WaitMessage } from '../events';
 import type { Lease } from '../leasing/lease';
@@ -132,6 +133,8 @@ class Application implements Applicant, OwnerListener {
   readonly patience: Patience;
   readonly leaseMs: number | undefined;
   readonly relays: boolean;
+  /** A hold ends on a reply or a timer, but is published in its caller's context. */
+  readonly #caller = holdChannel.hasSubscribers && new AsyncResource('redis-baton:hold');
   #grantedAt = 0;
   #handleTimer: NodeJS.Timeout | undefined;
   #deadlockTimer: NodeJS.Timeout | undefined;
@@ -191,7 +194,9 @@ class Application implements Applicant, OwnerListener {
     if (error) reporter.emit('lost', { ...hold, waitMs: this.#waitMs, holdMs, error });
     else reporter.emit('released', { ...hold, waitMs: this.#waitMs, holdMs });
     const message: HoldMessage = { ...hold, startTime: this.#grantedAt, durationMs: holdMs, outcome, error };
-    runDetached(() => holdChannel.publish(message));
+    const publish = (): void => runDetached(() => holdChannel.publish(message));
+    if (this.#caller) this.#caller.runInAsyncScope(publish);
+    else publish();
   }
 
   get #waitMs(): number {

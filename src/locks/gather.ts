@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { LockLostError } from '../errors';
 import { Patience } from '../leasing/patience';
 import type { Owner } from '../ownership/owner';
@@ -7,6 +8,7 @@ import { enter, Refusal, type Call, type Member, type Runtime } from './entry';
 import { BACK_OFF } from './slow-waits';
 
 const MAX_LOSSES = 3;
+const HEAD_START_MS = 250;
 
 /** Waits for all, then rejects with the first failure if there was one. */
 export async function settleAll(steps: Promise<void>[]): Promise<void> {
@@ -27,10 +29,10 @@ export async function gather(
     try {
       return await gatherOnce(runtime, members, call);
     } catch (error) {
-      // Somebody holds a later member and wants an earlier one. Having let go, we queue behind them.
-      if (error === BACK_OFF) continue;
+      // Somebody holds a later member and wants an earlier one. On a quorum they need a head start.
+      if (error === BACK_OFF) await sleep(Math.min(HEAD_START_MS, call.patience.leftMs));
       // No body has run, so a member that was lost on the way can be taken again.
-      if (!(error instanceof LockLostError) || ++losses > MAX_LOSSES) throw error;
+      else if (!(error instanceof LockLostError) || ++losses > MAX_LOSSES) throw error;
     }
   }
 }

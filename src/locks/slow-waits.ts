@@ -2,9 +2,9 @@ import type { Leasing } from '../leasing/leasing';
 import type { Wait } from '../leasing/wait';
 import type { Owner } from '../ownership/owner';
 import { quote } from '../printable';
-import type { NamedLockState } from '../state';
+import type { HoldReference, NamedLockState } from '../state';
 import { backgroundInterval, backgroundTimeout } from '../timers';
-import { describeDeadlock, findDeadlocks } from './deadlocks';
+import { describeDeadlock, findDeadlocks, type DeadlockStep } from './deadlocks';
 
 const SLOW_MS = 3000;
 // The wait that closes a cycle finds it at once. A second search lets the others in it report too.
@@ -16,18 +16,12 @@ const REMEMBERED_WARNINGS = 1000;
 /** What a multi-lock's wait is cancelled with when the members it has gathered are part of a deadlock. */
 export const BACK_OFF = Symbol('back off');
 
-interface Suspect {
-  readonly wait: Wait;
-  readonly owners: readonly Owner[];
-  readonly gathered: readonly Owner[];
-}
-
 /** Explains waits that may never end: behind a handle of the same client, or in a deadlock. */
 export class SlowWaits {
   readonly #leasing: Leasing;
   readonly #handles = new Map<string, Set<Owner>>();
   /** By ticket id, the waits that the next search is for. */
-  #suspects = new Map<string, Suspect>();
+  #suspects = new Map<string, Wait>();
   readonly #warned = new Set<string>();
 
   constructor(leasing: Leasing) {
@@ -71,13 +65,16 @@ export class SlowWaits {
   watchForDeadlock(wait: Wait, held: () => Owner[], gathered: readonly Owner[]): NodeJS.Timeout {
     let searches = 0;
     const timer = backgroundInterval(() => {
-      const owners = [...held(), ...gathered];
-      if (owners.length === 0 || (++searches >= SEARCHES && gathered.length === 0)) clearInterval(timer);
-      if (owners.length === 0) return;
-      if (searches === 1) wait.declare(owners.map(({ name, id }) => ({ name, id })));
+      const holding: HoldReference[] = [
+        ...held().map(({ name, id }) => ({ name, id })),
+        ...gathered.map(({ name, id }) => ({ name, id, provisional: true as const })),
+      ];
+      if (holding.length === 0 || (++searches >= SEARCHES && gathered.length === 0)) clearInterval(timer);
+      if (holding.length === 0) return;
+      if (searches === 1) wait.declare(holding);
       // An outage is for the waits themselves to report.
       if (this.#suspects.size === 0) backgroundTimeout(() => void this.#search().catch(() => {}), GATHER_MS);
-      this.#suspects.set(wait.ticket.id, { wait, owners, gathered });
+      this.#suspects.set(wait.ticket.id, wait);
     }, SLOW_MS);
     return timer;
   }
@@ -85,22 +82,20 @@ export class SlowWaits {
   async #search(): Promise<void> {
     const suspects = this.#suspects;
     this.#suspects = new Map();
-    const held = [...suspects.values()].flatMap(({ owners }) => owners.map(({ name }) => name));
+    const held = [...suspects.values()].flatMap(({ ticket }) => ticket.holding!.map(({ name }) => name));
     for (const deadlock of findDeadlocks(await this.#inspectBackFrom(held))) {
-      const ours = deadlock.flatMap(({ holder, waiter }) => {
-        const suspect = suspects.get(waiter.id);
-        return suspect
-          ? [{ wait: suspect.wait, canBackOff: suspect.gathered.some(({ id }) => id === holder.id) }]
-          : [];
-      });
-      const yielding = ours.find(({ canBackOff }) => canBackOff);
+      const waitOf = ({ waiter }: DeadlockStep): Wait | undefined => suspects.get(waiter.id);
+      const yielding = deadlock.filter(({ holder, waiter }) =>
+        waiter.holding.some(({ id, provisional }) => provisional && id === holder.id),
+      );
+      const ours = (yielding.length > 0 ? yielding : deadlock).map(waitOf).find(Boolean);
       const holders = deadlock.map(({ holder }) => holder.id).sort();
-      if (yielding) yielding.wait.cancel(BACK_OFF);
-      else if (ours[0] && this.#isNews(`cycle ${holders.join()}`)) {
+      if (yielding.length > 0) ours?.cancel(BACK_OFF);
+      else if (ours && this.#isNews(`cycle ${holders.join()}`)) {
         this.#leasing.warn(
           'DEADLOCK',
           `Deadlock: ${describeDeadlock(deadlock)}. Take locks in one order, or together with getMultiLock.`,
-          ours[0].wait.ticket.name,
+          ours.ticket.name,
         );
       }
     }

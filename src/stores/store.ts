@@ -58,8 +58,8 @@ export interface Renewal {
   /** The least time the hold shall have left; 0 leaves the lease alone. */
   readonly leaseMs: number;
   readonly count: number;
-  /** Later tokens must exceed this. */
-  readonly tokenFloor?: number;
+  /** Make `token` the hold's own, and reserve a relay's worth after it: a quorum has agreed on it. */
+  readonly adopt?: boolean;
 }
 
 export interface Release {

@@ -41,11 +41,12 @@ export class Server {
 export class Seat {
   readonly #server: Server;
   readonly #ticket: Ticket;
-  /** This server's own token, while it is known to have the hold. */
+  /** The token under which the server has the hold: at first its own, then the one agreed on. */
   #token: number | undefined;
   #acquiring: Promise<Grant | Busy> | undefined;
   /** Whether the server may have anything of this ticket. */
   #touched = false;
+  #adopted = false;
   #lostIt = false;
   #released = false;
 
@@ -68,12 +69,13 @@ export class Seat {
    */
   async renew(renewal: Renewal): Promise<boolean | undefined> {
     if (!this.holds && !this.#released) await (this.#acquiring ?? this.acquire('fail'));
-    const token = this.#token;
-    if (token === undefined || this.#released) return undefined;
+    if (!this.holds || this.#released) return undefined;
+    const adopt = !this.#adopted;
     const held = await this.#server.ask((store) =>
-      promised<boolean>((reply) => store.renew(this.#ticket, { ...renewal, token }, reply)),
+      promised<boolean>((reply) => store.renew(this.#ticket, { ...renewal, adopt }, reply)),
     );
     this.#lostIt = !held;
+    if (held) [this.#token, this.#adopted] = [renewal.token, true];
     return held;
   }
 
@@ -97,7 +99,7 @@ export class Seat {
       const answer = (await this.#server.ask((store) =>
         promised((reply) => store.acquire(this.#ticket, ifBusy, reply)),
       )) as Grant | Busy;
-      if (answer.type === 'granted') this.#token = answer.token;
+      if (answer.type === 'granted') [this.#token, this.#adopted] = [answer.token, false];
       this.#touched ||= this.holds || ifBusy === 'watch';
       return answer;
     } catch (error) {

@@ -116,7 +116,7 @@ export class QuorumStore implements Store {
     }
     const holders = [...sightings.values()]
       .filter((seen) => states.length - seen.length < this.#majority)
-      .map((seen) => ({ ...seen[0]!, id: ticketIdOf(seen[0]!.id) }));
+      .map((seen) => ({ ...mostSeen(seen), id: ticketIdOf(seen[0]!.id) }));
     for (const { id } of holders) waiters.delete(id);
     return { holders, waiters: [...waiters].map(([id, waiter]) => ({ ...waiter, id })) };
   }
@@ -245,7 +245,7 @@ export class QuorumStore implements Store {
   /** The token is the largest of the majority's. Once a majority knows it, every later one exceeds it. */
   async #ratify(ticket: Ticket, bid: Bid, grants: Grant[]): Promise<Grant | 'busy'> {
     const token = Math.max(...grants.map((grant) => grant.token));
-    if (!(await this.#renew(ticket, { token, leaseMs: 0, count: 1, tokenFloor: token + RELAY_TURNS - 1 }))) {
+    if (!(await this.#renew(ticket, { token, leaseMs: 0, count: 1 }))) {
       undo(bid.seats);
       bid.busy = { type: 'busy', waiting: 0, wakeMs: 0 };
       return 'busy';
@@ -273,6 +273,13 @@ export class QuorumStore implements Store {
     const ballots = this.#servers.map((server) => server.ask(request));
     return (await askMajority(ballots)).answers;
   }
+}
+
+/** A straggler may still have its own token and an old count. */
+function mostSeen(sightings: Holder[]): Holder {
+  const votes = ({ token, count }: Holder): number =>
+    sightings.filter((other) => other.token === token && other.count === count).length;
+  return sightings.reduce((best, holder) => (votes(holder) > votes(best) ? holder : best));
 }
 
 /** A server's own store repeats a release that fails. */

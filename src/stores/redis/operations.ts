@@ -123,8 +123,7 @@ export class Renew implements Operation {
   }
 
   encode(input: unknown[]): void {
-    const { token, leaseMs, count, tokenFloor } = this.renewal;
-    const floor = tokenFloor !== undefined && `${tokenFloor}`;
+    const { token, leaseMs, count, adopt = false } = this.renewal;
     input.push(
       'renew',
       6,
@@ -133,7 +132,7 @@ export class Renew implements Operation {
       wire.encodeMode(this.ticket.mode),
       leaseMs,
       `${count}`,
-      floor,
+      adopt,
     );
   }
 
