@@ -1,6 +1,7 @@
-import { EventEmitter } from 'eventemitter3';
+import type { EventEmitter } from 'eventemitter3';
+import { LockEmitter } from './emitter';
 import { LockUsageError } from './errors';
-import { Reporter, type LockEvents } from './events';
+import type { LockEvents } from './events';
 import { Leasing, type LeasingOptions } from './leasing/leasing';
 import { Patience } from './leasing/patience';
 import { enter, Refusal, type Member, type Runtime } from './locks/entry';
@@ -32,16 +33,15 @@ const EVENT_NAMES = ['waiting', 'acquired', 'released', 'lost', 'warning', 'erro
 export type OnceResult<T> = { ran: true; value: T } | { ran: false };
 
 /** A client: makes locks, and emits their events. One for each process and store is enough. */
-export class Locks extends EventEmitter<LockEvents> {
+export class Locks extends LockEmitter {
   readonly #runtime: Runtime;
   #closing: Promise<void> | undefined;
 
   /** @internal */
   constructor(openStore: (client: StoreClient) => Store, options: Omit<LeasingOptions, 'warn'>) {
     super();
-    const reporter = new Reporter(this);
-    const leasing = new Leasing(openStore, { ...options, warn: reporter.warn });
-    this.#runtime = { leasing, reporter, slowWaits: new SlowWaits(leasing) };
+    const leasing = new Leasing(openStore, { ...options, warn: this.warn });
+    this.#runtime = { leasing, events: this, slowWaits: new SlowWaits(leasing) };
   }
 
   /** A reentrant lock that serves its callers strictly in the order in which they reached the store. */

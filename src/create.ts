@@ -76,18 +76,23 @@ function toClient(option: string, value: unknown): Redis | Cluster {
       `${option} must be an ioredis Redis or Cluster, or a redis:// URL; got ${show(value)}.`,
     );
   }
-  // ioredis takes any text for a host name. The URL is not shown, since it may hold a password.
   const url = /^(\/|\w+:\/\/)/.test(value) ? value : `redis://${value}`;
-  if (
-    !url.startsWith('/') &&
-    !(/^rediss?:\/\/[^/]*(\/\d*)?(\?.*)?$/.test(url) && URL.canParse(url) && new URL(url).host)
-  ) {
-    throw new TypeError(
-      `${option} is not a Redis URL. Write redis://[user:password@]host[:port][/db], or rediss:// for TLS, ` +
-        'with special characters in the password percent-encoded.',
-    );
+  if (url.startsWith('/') || isRedisUrl(url)) return new Redis(url, { lazyConnect: true });
+  // The URL is not shown, since it may hold a password.
+  throw new TypeError(
+    `${option} is not a Redis URL. Write redis://[user:password@]host[:port][/db], or rediss:// for TLS, ` +
+      'with special characters in the password percent-encoded.',
+  );
+}
+
+/** ioredis would take any text for a host name. */
+function isRedisUrl(url: string): boolean {
+  try {
+    decodeURIComponent(url);
+    return /^rediss?:\/\/[^/]*(\/\d*)?(\?.*)?$/.test(url) && new URL(url).host !== '';
+  } catch {
+    return false;
   }
-  return new Redis(url, { lazyConnect: true });
 }
 
 function toQuorum(servers: unknown): (Redis | Cluster)[] {

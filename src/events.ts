@@ -1,8 +1,6 @@
 import { channel } from 'node:diagnostics_channel';
-import type { EventEmitter } from 'eventemitter3';
 import type { LockLostError } from './errors';
 import type { ModeKind } from './modes';
-import { inRootContext } from './timers';
 
 /** What every event about a lock carries. Re-entries cause no events. */
 export interface LockEvent {
@@ -86,42 +84,3 @@ export const waitChannel = channel('redis-baton:wait');
 export const holdChannel = channel('redis-baton:hold');
 
 export type Warn = (code: WarningCode, message: string, lockName?: string) => void;
-
-/** Emits a client's events so that no listener can harm a lock. */
-export class Reporter {
-  readonly #emitter: EventEmitter<LockEvents>;
-  readonly #given = new Set<WarningCode>();
-
-  constructor(emitter: EventEmitter<LockEvents>) {
-    this.#emitter = emitter;
-  }
-
-  /** Lets the caller skip building an event that nobody hears. */
-  wants(event: keyof LockEvents): boolean {
-    return this.#emitter.listenerCount(event) > 0;
-  }
-
-  emit<E extends keyof LockEvents>(event: E, ...payload: EventEmitter.EventArgs<LockEvents, E>): void {
-    try {
-      inRootContext(() => this.#emitter.emit(event, ...payload));
-    } catch (error) {
-      const warning = new LockWarning('LISTENER_THREW', `A listener for "${event}" threw: ${String(error)}`);
-      if (event === 'warning') process.emitWarning(warning);
-      else this.#deliver(warning);
-    }
-  }
-
-  /** A warning about the set-up, and not about one lock, is given once. */
-  readonly warn: Warn = (code, message, lockName) => {
-    if (lockName === undefined) {
-      if (this.#given.has(code)) return;
-      this.#given.add(code);
-    }
-    this.#deliver(new LockWarning(code, message, lockName));
-  };
-
-  #deliver(warning: LockWarning): void {
-    if (this.wants('warning')) this.emit('warning', warning);
-    else process.emitWarning(warning);
-  }
-}

@@ -32,3 +32,8 @@ export function atMost<T>(ms: number, promise: Promise<T>): Promise<T | undefine
     promise.then(finish, () => finish());
   });
 }
+
+/** `queueMicrotask`, except that it works under a test's fake timers. */
+export function soon(fn: () => void): void {
+  void Promise.resolve().then(fn);
+}

@@ -13,7 +13,7 @@ import {
   type StoreListener,
   type Ticket,
 } from '../stores/store';
-import { atMost, backgroundInterval } from '../timers';
+import { atMost, backgroundInterval, soon } from '../timers';
 import { Activity } from './activity';
 import type { Lease } from './lease';
 import { Line } from './line';
@@ -110,7 +110,7 @@ export class Leasing {
     line.leave(place);
     if (!line.head) this.#lines.delete(ticket.name);
     // Put off, in case the whole line is being cancelled.
-    else if (askNext) queueMicrotask(() => line.wake(0));
+    else if (askNext) soon(() => line.wake(0));
   }
 
   openRelay(lease: Lease): void {

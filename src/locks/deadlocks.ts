@@ -23,10 +23,11 @@ function stepsOf(states: readonly NamedLockState[]): Map<string, DeadlockStep[]>
   return steps;
 }
 
-/** A semaphore moves on as long as the permits of its other holders are enough for its first waiter. */
-function isBlocked({ waiters: [head] }: NamedLockState, steps: DeadlockStep[]): boolean {
+/** A semaphore moves on as long as the permits of its other holders are enough for each waiter. */
+function isBlocked({ waiters }: NamedLockState, steps: DeadlockStep[]): boolean {
+  const [head] = waiters;
   if (!head || steps.length === 0) return false;
-  let wanted = head.permits ?? 1;
+  let wanted = waiters.reduce((most, { permits = 1 }) => Math.max(most, permits), 1);
   for (const holder of new Set(steps.map((step) => step.holder))) wanted += holder.permits ?? 1;
   return wanted > (head.capacity ?? 1);
 }

@@ -1,6 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
+import type { LockEmitter } from '../emitter';
 import { LockTimeoutError, type LockLostError } from '../errors';
-import { holdChannel, waitChannel, type HoldMessage, type Reporter, type WaitMessage } from '../events';
+import { holdChannel, waitChannel, type HoldMessage, type WaitMessage } from '../events';
 import type { Lease } from '../leasing/lease';
 import type { Leasing } from '../leasing/leasing';
 import type { Patience } from '../leasing/patience';
@@ -15,7 +16,7 @@ import type { SlowWaits } from './slow-waits';
 /** What all locks of one client share. */
 export interface Runtime {
   readonly leasing: Leasing;
-  readonly reporter: Reporter;
+  readonly events: LockEmitter;
   readonly slowWaits: SlowWaits;
 }
 
@@ -152,24 +153,24 @@ class Application implements Applicant, OwnerListener {
   }
 
   queued(wait: Wait): void {
-    const { leasing, reporter, slowWaits } = this.runtime;
+    const { leasing, events, slowWaits } = this.runtime;
     const { name, mode } = this.member;
     const { context, gathered = [] } = this.call;
     this.#handleTimer = slowWaits.watchForHandle(name);
     if (context || gathered.length > 0) {
       this.#deadlockTimer = slowWaits.watchForDeadlock(wait, () => ownersOf(context, leasing), gathered);
     }
-    if (reporter.wants('waiting')) reporter.emit('waiting', { name, mode: mode.kind });
+    if (events.listenerCount('waiting') > 0) events.emit('waiting', { name, mode: mode.kind });
   }
 
   granted(lease: Lease): void {
-    const { leasing, reporter } = this.runtime;
+    const { leasing, events } = this.runtime;
     const { name, mode } = this.member;
     this.#stopWatching();
     this.#grantedAt = performance.now();
     this.resolve(Section.outermost(new Owner(leasing, lease, this), mode));
-    if (reporter.wants('acquired')) {
-      reporter.emit('acquired', { name, mode: mode.kind, token: lease.token, waitMs: this.#waitMs });
+    if (events.listenerCount('acquired') > 0) {
+      events.emit('acquired', { name, mode: mode.kind, token: lease.token, waitMs: this.#waitMs });
     }
   }
 
@@ -184,15 +185,15 @@ class Application implements Applicant, OwnerListener {
   }
 
   ended(owner: Owner, error: LockLostError | undefined): void {
-    const { reporter, slowWaits } = this.runtime;
+    const { events, slowWaits } = this.runtime;
     if (owner.handles > 0) slowWaits.forget(owner);
     const outcome = error ? 'lost' : 'released';
-    if (!reporter.wants(outcome) && !holdChannel.hasSubscribers) return;
+    if (events.listenerCount(outcome) === 0 && !holdChannel.hasSubscribers) return;
 
     const hold = { name: owner.name, mode: this.member.mode.kind, token: owner.token };
     const holdMs = performance.now() - this.#grantedAt;
-    if (error) reporter.emit('lost', { ...hold, waitMs: this.#waitMs, holdMs, error });
-    else reporter.emit('released', { ...hold, waitMs: this.#waitMs, holdMs });
+    if (error) events.emit('lost', { ...hold, waitMs: this.#waitMs, holdMs, error });
+    else events.emit('released', { ...hold, waitMs: this.#waitMs, holdMs });
     const message: HoldMessage = { ...hold, startTime: this.#grantedAt, durationMs: holdMs, outcome, error };
     const publish = (): void => runDetached(() => holdChannel.publish(message));
     if (this.#caller) this.#caller.runInAsyncScope(publish);

@@ -1,5 +1,5 @@
 // One byte of a Redis pattern: a star, an escape, a class, or anything else.
-const PARTS = /\*+|\\(.)|\[(\^?)((?:\\.|[^\]])*)\]?|./gs;
+const PARTS = /\*+|\\(.)|\[(\^?)((?:\\.|[^\]]-.|[^\]])*)\]?|./gs;
 
 const bytesOf = (text: string): string => Buffer.from(text).toString('latin1');
 

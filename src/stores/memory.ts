@@ -2,7 +2,7 @@ import { Node, Yallist } from 'yallist';
 import { kindConflict } from '../errors';
 import { areCompatible, EXCLUSIVE, type Mode } from '../modes';
 import { describeMode, type LockState, type Party } from '../state';
-import { backgroundInterval } from '../timers';
+import { backgroundInterval, soon } from '../timers';
 import { globMatcher } from './glob';
 import {
   HOST,
@@ -91,7 +91,7 @@ export class MemoryStore implements Store {
     for (const [id, held] of lock.holders) {
       if (held.token >= horizon) continue;
       remove(lock, id, held);
-      queueMicrotask(() => this.#client.listener.evicted(id, held.token));
+      soon(() => this.#client.listener.evicted(id, held.token));
     }
     this.#settle(lock, now);
   }
@@ -204,11 +204,11 @@ export class MemoryStore implements Store {
       const { ticket } = head.value;
       leave(lock, ticket.id);
       const given = grant(lock, ticket, now, RELAY_TURNS);
-      queueMicrotask(() => listener.granted(lock.name, ticket.id, given));
+      soon(() => listener.granted(lock.name, ticket.id, given));
       granted = true;
     }
     const wakeMs = lock.nextExpiry - now;
-    if (granted && lock.queue.length > 0) queueMicrotask(() => listener.wake(lock.name, wakeMs));
+    if (granted && lock.queue.length > 0) soon(() => listener.wake(lock.name, wakeMs));
     if (!lock.mode) this.#locks.delete(lock.name);
   }
 

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Holder, LockState, Waiter } from '../../state';
+import { soon } from '../../timers';
 import {
   HEARTBEAT_MS,
   RELAY_TURNS,
@@ -265,7 +266,7 @@ export class QuorumStore implements Store {
     if (!contest?.ids.delete(id)) return;
     if (contest.ids.size === 0) this.#contests.delete(name);
     // The next in line has not asked the servers to wake it yet.
-    else queueMicrotask(() => this.#listener.wake(name, 0));
+    else soon(() => this.#listener.wake(name, 0));
   }
 
   /** Hears every server that is not a straggler. */

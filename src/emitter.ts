@@ -1,0 +1,71 @@
+import { format } from 'node:util';
+import { EventEmitter } from 'eventemitter3';
+import { LockWarning, type LockEvents, type Warn, type WarningCode } from './events';
+import { checkFunction } from './options';
+import { inRootContext } from './timers';
+
+type Name = keyof LockEvents;
+type Listener<E extends Name> = EventEmitter.EventListener<LockEvents, E>;
+type AnyListener = (this: unknown, payload: unknown) => unknown;
+
+/** An emitter whose listeners can harm no lock: they run outside any owner, and what they throw becomes a warning. */
+export class LockEmitter extends EventEmitter<LockEvents> {
+  readonly #guards: Partial<Record<Name, WeakMap<object, AnyListener>>> = {};
+  readonly #given = new Set<WarningCode>();
+
+  override on<E extends Name>(event: E, listener: Listener<E>, context?: unknown): this {
+    return super.on(event, this.#guarded(event, listener), context);
+  }
+
+  override addListener<E extends Name>(event: E, listener: Listener<E>, context?: unknown): this {
+    return this.on(event, listener, context);
+  }
+
+  override once<E extends Name>(event: E, listener: Listener<E>, context?: unknown): this {
+    return super.once(event, this.#guarded(event, listener), context);
+  }
+
+  override removeListener<E extends Name>(
+    event: E,
+    listener?: Listener<E>,
+    context?: unknown,
+    once?: boolean,
+  ): this {
+    return super.removeListener(event, listener && this.#guarded(event, listener), context, once);
+  }
+
+  override off<E extends Name>(event: E, listener?: Listener<E>, context?: unknown, once?: boolean): this {
+    return this.removeListener(event, listener, context, once);
+  }
+
+  /** @internal A warning about the set-up, and not about one lock, is given once. */
+  readonly warn: Warn = (code, message, lockName) => {
+    if (lockName === undefined && code !== 'LISTENER_THREW') {
+      if (this.#given.has(code)) return;
+      this.#given.add(code);
+    }
+    const warning = new LockWarning(code, message, lockName);
+    if (!this.emit('warning', warning)) process.emitWarning(warning);
+  };
+
+  /** The same guard every time, so that it can be removed again. */
+  #guarded<E extends Name>(event: E, listener: Listener<E>): Listener<E> {
+    checkFunction('A listener', listener);
+    const guards = (this.#guards[event] ??= new WeakMap());
+    let guard = guards.get(listener);
+    if (!guard) {
+      const report = (error: unknown): void => {
+        const message = format('A listener for "%s" threw: %s', event, error);
+        // Telling a listener for warnings of its own failure would never end.
+        if (event === 'warning') process.emitWarning(new LockWarning('LISTENER_THREW', message));
+        else this.warn('LISTENER_THREW', message);
+      };
+      guard = function (payload) {
+        const hear = async (): Promise<unknown> => (listener as AnyListener).call(this, payload);
+        inRootContext(() => void hear().catch(report));
+      };
+      guards.set(listener, guard).set(guard, guard);
+    }
+    return guard as Listener<E>;
+  }
+}
