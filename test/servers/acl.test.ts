@@ -1,10 +1,11 @@
-import { scenario } from '../support/scenario';
+import { startCluster } from '../support';
+import { scenario, scenariosOn } from '../support/scenario';
 import { lineUp, useEverything } from '../support/steps';
 
 const LEAST_RIGHTS =
   '~lock:* resetchannels &lock:~baton:* -@all +evalsha +eval +script|load +info +wait +ping +scan +subscribe ' +
   '+publish +pubsub|numsub +client|setname +time +get +set +exists +del +unlink +pexpire +pttl +hset +hget ' +
-  '+hmget +hdel +hexists +hincrby +hkeys +hrandfield +hscan +zadd +zrem +zscore +zcard +zrange +zrangebyscore';
+  '+hmget +hdel +hexists +hincrby +hrandfield +hscan +zadd +zrem +zscore +zcard +zrange +zrangebyscore';
 
 /** Gives the options for a client of a new user. */
 async function addUser(admin, rights) {
@@ -25,6 +26,15 @@ scenario('everything works for a user with the least rights', async (scene) => {
   await useEverything(one, other);
   expect(await denials(scene.admin)).toEqual([]);
   expect(scene.warnings).toEqual([]);
+});
+
+scenariosOn(() => startCluster())('in a Cluster, one more right is enough', async (scene) => {
+  const admins = scene.deployment.servers.map(({ admin }) => admin);
+  const [user] = await Promise.all(admins.map((admin) => addUser(admin, `${LEAST_RIGHTS} +cluster|slots`)));
+  // The user's own client, once connected, would need more.
+  const options = { ...user, cluster: { lazyConnect: true } };
+  await useEverything(scene.client(options), scene.client(options));
+  expect((await Promise.all(admins.map(denials))).flat()).toEqual([]);
 });
 
 for (const rights of ['~* +@all resetchannels', '~* &* +@all -@pubsub']) {
