@@ -9,7 +9,7 @@ export const WATCHDOG_MS = 2500;
 export const range = (count) => Array.from({ length: count }, (_, i) => i);
 
 /** Runs `fn(i)` so many times at once. */
-export const times = (count, fn) => Promise.all(range(count).map((i) => fn(i)));
+export const times = (count, fn) => track(Promise.all(range(count).map((i) => fn(i)))).result;
 
 export const nothing = () => {};
 
@@ -41,6 +41,13 @@ export const aborted = (signal) =>
     if (signal.aborted) resolve(signal.reason);
     else signal.addEventListener('abort', () => resolve(signal.reason));
   });
+
+/** Whether all the signals have aborted, once the timers that a stalled process has left overdue have run. */
+export async function haveAborted(...signals) {
+  await sleep(1);
+  await nextTurn();
+  return signals.every((signal) => signal.aborted);
+}
 
 export async function collect(iterable) {
   const items = [];

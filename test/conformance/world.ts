@@ -6,7 +6,6 @@
 //   await queued(() => call)   makes a call as a stranger and waits until it queues; gives a `track` of it
 //   warnings                   what the clients have warned of. A test takes out those that it expects
 //   redis, deployment, prefix  on Redis: a plain client, the servers, and what the test's keys begin with
-//   await monitor()            on Redis: a growing list of the commands about those keys (in a quorum, on one server)
 import { createLocks, createMemoryLocks, LockClosedError } from 'redis-baton';
 import { assertNoKeysLeft, connect, until } from '../support';
 import { collect, track } from './tools';
@@ -21,7 +20,6 @@ function createWorld(deployment) {
   const connection =
     deployment && connect(deployment.description, { lazyConnect: true }, { lazyConnect: true });
   const all = [];
-  const monitors = [];
   const warnings = [];
   let onWaiting;
 
@@ -53,18 +51,6 @@ function createWorld(deployment) {
       if (await Promise.race([joined, waiter.result.then(() => false)])) return waiter;
       throw new Error('The call did not have to wait.');
     },
-    async monitor() {
-      const primaries = await deployment.primaries();
-      const seen = [];
-      for (const server of deployment.topology === 'quorum' ? primaries.slice(0, 1) : primaries) {
-        const monitor = await server.admin.monitor();
-        monitors.push(monitor);
-        monitor.on('monitor', (_, [command, ...args]) => {
-          if (args.some((arg) => arg.includes(prefix))) seen.push({ command: command.toLowerCase(), args });
-        });
-      }
-      return seen;
-    },
   };
 
   const assertNothingHeld = async () => {
@@ -83,7 +69,6 @@ function createWorld(deployment) {
   };
   const close = async () => {
     await Promise.all(all.map((each) => each.close({ drainMs: 0 })));
-    for (const monitor of monitors) monitor.disconnect();
     connection?.close();
   };
   return { world, assertNothingHeld, assertNoChannels, close };

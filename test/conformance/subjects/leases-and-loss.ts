@@ -5,6 +5,7 @@ import {
   blockEventLoop,
   exclusiveKinds,
   failure,
+  haveAborted,
   locked,
   nothing,
   range,
@@ -94,7 +95,10 @@ export function leasesAndLoss({ it, slow, ordered, onRedis }) {
         const start = performance.now();
         const hold = await getKind(locks).acquire({ leaseMs: 1500 });
         const { signal } = hold;
+        // Timers fire in order however the process is stalled, so this one sees the safety margin.
+        const early = sleep(1500 - 20).then(() => haveAborted(signal));
         const next = await getKind(rival).acquire({ leaseMs: 30_000 });
+        expect([await haveAborted(signal), await early]).toEqual([true, true]);
         expect(signal.reason).toMatchObject({ code: 'LOCK_LOST', reason: 'expired' });
         expect(performance.now() - start).toBeGreaterThan(1490);
         await expect(hold.release()).rejects.toThrow(LockLostError);
@@ -129,8 +133,9 @@ export function leasesAndLoss({ it, slow, ordered, onRedis }) {
     const [entered, waiters, signals] = [[], [], []];
     const enter = async (i) => {
       const hold = await get([locks, rival][i % 2], 'a').acquire({ leaseMs: 600 });
-      entered.push({ i, overlaps: signals.some((signal) => !signal.aborted), at: performance.now() });
+      const alone = haveAborted(...signals);
       signals.push(hold.signal);
+      entered.push({ i, at: performance.now(), overlaps: !(await alone) });
       await aborted(hold.signal);
     };
     for (const i of range(6)) waiters.push(await queued(() => enter(i)));
@@ -148,7 +153,7 @@ export function leasesAndLoss({ it, slow, ordered, onRedis }) {
     const start = performance.now();
     await hold.extend(3500);
     const { signal } = hold;
-    await get(rival, 'a').withLock(() => expect(signal.aborted).toBe(true));
+    expect(await get(rival, 'a').withLock(() => haveAborted(signal))).toBe(true);
     expect(performance.now() - start).toBeGreaterThan(3490);
   });
 

@@ -5,6 +5,7 @@ import {
   createRoom,
   failure,
   gate,
+  haveAborted,
   locked,
   nothing,
   range,
@@ -183,14 +184,14 @@ export function readWrite({ it, slow, ordered }) {
     await hold.run(() => read(locks).withLock(nothing, { leaseMs: 600_000 }));
     await read(rival).withLock(nothing, { leaseMs: 600_000 });
     const { signal } = hold;
-    expect(await write(rival).withLock(() => signal.aborted, { waitMs: 15_000 })).toBe(true);
+    expect(await write(rival).withLock(() => haveAborted(signal), { waitMs: 15_000 })).toBe(true);
   });
 
   slow('readers enter together when a write lease runs out', async ({ locks, rival }) => {
     const { signal } = await write(locks).acquire({ leaseMs: 1000 });
     const meet = meeting(2);
     expect(
-      await times(2, (i) => read([locks, rival][i]).withLock(() => meet().then(() => signal.aborted))),
+      await times(2, (i) => read([locks, rival][i]).withLock(() => meet().then(() => haveAborted(signal)))),
     ).toEqual([true, true]);
   });
 

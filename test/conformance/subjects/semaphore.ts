@@ -1,5 +1,16 @@
 import { LockLostError, LockUsageError } from 'redis-baton';
-import { aborted, createRoom, gate, nothing, range, resultsOf, sleep, times, WATCHDOG_MS } from '../tools';
+import {
+  aborted,
+  createRoom,
+  gate,
+  haveAborted,
+  nothing,
+  range,
+  resultsOf,
+  sleep,
+  times,
+  WATCHDOG_MS,
+} from '../tools';
 
 const get = (locks, capacity = 5) => locks.getSemaphore('a', capacity);
 
@@ -132,7 +143,7 @@ export function semaphore({ it, slow, ordered }) {
     await using _renewed = await get(locks, 22).acquire({ permits: 2 });
     const expiring = await times(20, () => get(locks, 22).acquire({ leaseMs: 1500 }));
     const signals = expiring.map(({ signal }) => signal);
-    await get(rival, 22).withLock(() => expect(signals.every((signal) => signal.aborted)).toBe(true), {
+    await get(rival, 22).withLock(async () => expect(await haveAborted(...signals)).toBe(true), {
       permits: 20,
     });
     for (const hold of expiring) {

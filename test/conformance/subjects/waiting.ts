@@ -1,6 +1,6 @@
 import { getEventListeners } from 'node:events';
 import { LockTimeoutError } from 'redis-baton';
-import { until } from '../../support';
+import { connect, until } from '../../support';
 import { exclusiveKinds, failure, nextTurn, nothing, range, sleep, strictest, times } from '../tools';
 
 export function waiting({ it, slow, ordered, onRedis }) {
@@ -210,35 +210,49 @@ export function waiting({ it, slow, ordered, onRedis }) {
 
   if (!onRedis) return;
 
-  slow('a client sends only its heartbeat, however many callers wait', async ({ locks, rival, monitor }) => {
-    let waiting = 0;
-    locks.on('waiting', () => waiting++);
-    const hold = await get(rival, 'a').acquire({ leaseMs: 60_000 });
-    const waiters = times(40, () => get(locks, 'a').withLock(nothing));
-    await until(() => waiting === 40);
-    await sleep(500);
-    const commands = await monitor();
-    const start = performance.now();
-    const requests = () => commands.filter(({ command }) => command.startsWith('eval')).length;
-    await until(() => requests() >= 2);
-    await sleep(500);
-    expect(requests()).toBeLessThanOrEqual(2 + (performance.now() - start) / 2000);
-    await hold.release();
-    await waiters;
-  });
+  slow(
+    'a client sends only its heartbeat, however many callers wait',
+    async ({ clients, rival, deployment }) => {
+      const route = await deployment.proxied();
+      const connection = connect(route.description);
+      const [locks] = clients(1, connection.options);
+      let waiting = 0;
+      locks.on('waiting', () => waiting++);
+      const hold = await get(rival, 'a').acquire({ leaseMs: 60_000 });
+      const waiters = times(40, () => get(locks, 'a').withLock(nothing));
+      await until(() => waiting === 40);
+      await sleep(500);
+
+      const start = performance.now();
+      let requests = 0;
+      for (const proxy of ordered ? route.proxies : route.proxies.slice(0, 1))
+        proxy.on('request', (text) => (requests += text.match(/\nevalsha\r/gi)?.length ?? 0));
+      await until(() => requests >= 2);
+      await sleep(500);
+      expect(requests).toBeLessThanOrEqual(2 + (performance.now() - start) / 2000);
+      await hold.release();
+      await waiters;
+      connection.close();
+    },
+  );
 
   if (!ordered) return;
 
-  it('wakes one client with a release', async ({ locks, clients, queued, monitor, redis, prefix }) => {
+  it('wakes one client with a release', async ({ locks, clients, queued, deployment, redis, prefix }) => {
     const hold = await get(locks, 'a').acquire();
     const waiters = [];
     for (const client of clients(4)) waiters.push(await queued(() => get(client, 'a').acquire()));
-    const commands = await monitor();
+    const [{ admin }] = await deployment.primaries();
+    const listener = admin.duplicate();
+    const channels = [];
+    await listener.on('pmessage', (_, channel) => channels.push(channel)).psubscribe(`${prefix}*`);
     await hold.release();
     await waiters[0].result;
-    await redis.touch(`${prefix}a`);
-    await until(() => commands.some(({ command }) => command === 'touch'));
-    expect(commands.filter(({ command }) => command.endsWith('publish'))).toHaveLength(1);
+    // From the lock's own server, so that it arrives after whatever the release published.
+    await redis.eval("return redis.call('PUBLISH', KEYS[1], 'end')", 1, `${prefix}a`);
+    await until(() => channels.includes(`${prefix}a`));
+    listener.disconnect();
+    expect(channels).toEqual([expect.stringContaining('~baton:'), `${prefix}a`]);
     for (const { result } of waiters) await (await result).release();
   });
 }
