@@ -6,10 +6,12 @@ const { interleave } = require('../rounds');
 const QUEUE_SIZES = [100, 10_000];
 const LOGGED_US = 200;
 const SCRIPT_LIMIT_US = 5000;
+// A collector that tidies up in the background would be taken for the work of heartbeats.
+const V8_FLAGS = ['--expose-gc', '--no-concurrent-sweeping', '--no-memory-reducer'];
 
 /** Runs `use` on a fresh process, and adds what SLOWLOG saw of the scripts. */
 async function inFreshProcess({ admin, description }, profile, use) {
-  const worker = startWorker('growth', { profile, execArgv: ['--expose-gc'] });
+  const worker = startWorker('growth', { profile, execArgv: V8_FLAGS });
   try {
     await admin.slowlog('RESET');
     const figures = await use((method, ...args) => worker.call(method, description, ...args));

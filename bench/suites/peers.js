@@ -11,12 +11,13 @@ const { CONTENDERS } = require('../workers/contenders');
 const DELAY_MS = 1;
 const PINGS = 200;
 
-const FREE = { processes: 1, body: 'empty', warmupMs: 700, ms: 600 };
+const FREE = { processes: 1, body: 'empty', warmupMs: 1000, ms: 600 };
 const CONTENDED = { processes: 4, callers: 8, oneName: true, body: 'counter', warmupMs: 800, ms: 1500 };
 const WORKLOADS = {
   single: { ...FREE, title: 'One caller, free locks', callers: 1 },
   distinct: { ...FREE, title: '256 callers in one process, distinct names', callers: 256 },
-  contended: { ...CONTENDED, title: '4 processes x 8 callers, one name, GET and SET inside' },
+  // Bound by the processor, so compiling would show most here.
+  contended: { ...CONTENDED, title: '4 processes x 8 callers, one name, GET and SET inside', warmupMs: 1600 },
   latency: { ...CONTENDED, title: `The same through a proxy adding ${DELAY_MS} ms each way`, delayed: true },
   paced: {
     ...CONTENDED,

@@ -10,7 +10,6 @@ const CLIENTS = 8;
 const HAND_OVERS = 2000;
 const CANCELLATIONS = 600;
 const CANCELLED_AT_A_TIME = 20;
-const SWEEP_MS = 200;
 const WAVE = 1000;
 const CALLERS = 256;
 const WATCHDOG_MS = 30_000;
@@ -102,9 +101,7 @@ async function queue(deployment, size, { heartbeats }) {
   }
   await until(() => joined === asked, PATIENCE);
 
-  // The collector's threads go on sweeping for a while, which would count as the heartbeats' work.
   globalThis.gc();
-  await sleep(heartbeats * SWEEP_MS);
   const heartbeat = await new Meter(redis).add(() => sleep(heartbeats * HEARTBEAT_MS));
 
   const cancellation = new Meter(redis);
