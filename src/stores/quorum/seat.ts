@@ -43,6 +43,7 @@ export class Seat {
   readonly #ticket: Ticket;
   /** The token under which the server has the hold: at first its own, then the one agreed on. */
   #token: number | undefined;
+  #grantedAt = Infinity;
   #acquiring: Promise<Grant | Busy> | undefined;
   /** Whether the server may have anything of this ticket. */
   #touched = false;
@@ -66,8 +67,10 @@ export class Seat {
   /**
    * A server that lacks the hold is first asked for it, so that the hold can outlive another server.
    * Gives `undefined` if that is refused, and false if the server had the hold and lost it.
+   *
+   * @param safeUntil A server that was won after this proves nothing: another majority may have come and gone.
    */
-  async renew(renewal: Renewal): Promise<boolean | undefined> {
+  async renew(renewal: Renewal, safeUntil: number): Promise<boolean | undefined> {
     if (!this.holds && !this.#released) await (this.#acquiring ?? this.acquire('fail'));
     if (!this.holds || this.#released) return undefined;
     const adopt = !this.#adopted;
@@ -76,7 +79,7 @@ export class Seat {
     );
     this.#lostIt = !held;
     if (held) [this.#token, this.#adopted] = [renewal.token, true];
-    return held;
+    return held && this.#grantedAt <= safeUntil;
   }
 
   /** After a majority has vouched for the hold, a server that lost it may be asked for it again. */
@@ -99,7 +102,10 @@ export class Seat {
       const answer = (await this.#server.ask((store) =>
         promised((reply) => store.acquire(this.#ticket, ifBusy, reply)),
       )) as Grant | Busy;
-      if (answer.type === 'granted') [this.#token, this.#adopted] = [answer.token, false];
+      if (answer.type === 'granted') {
+        [this.#token, this.#adopted] = [answer.token, false];
+        this.#grantedAt = performance.now();
+      }
       this.#touched ||= this.holds || ifBusy === 'watch';
       return answer;
     } catch (error) {

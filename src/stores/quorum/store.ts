@@ -33,6 +33,8 @@ interface Bid {
   readonly met: Set<string | undefined>;
   /** Set once a majority has granted it. */
   token?: number;
+  /** Until when a majority is known to have it, on the monotonic clock. */
+  safeUntil?: number;
   busy: Busy;
 }
 
@@ -174,9 +176,12 @@ export class QuorumStore implements Store {
     const bid = this.#bids.get(ticket.id);
     if (!bid?.attempt) return false;
     bid.attempt.mode = ticket.mode;
-    const ballots = bid.seats.map((seat) => seat.renew(renewal));
+    const { safeUntil = 0 } = bid;
+    const sentAt = performance.now();
+    const ballots = bid.seats.map((seat) => seat.renew(renewal, safeUntil));
     const tally = await poll(ballots, (held) => held === true);
     if (tally.carried) {
+      bid.safeUntil = Math.max(bid.safeUntil ?? 0, sentAt + renewal.leaseMs);
       for (const seat of bid.seats) seat.vouch();
       return true;
     }
@@ -246,6 +251,9 @@ export class QuorumStore implements Store {
   /** The token is the largest of the majority's. Once a majority knows it, every later one exceeds it. */
   async #ratify(ticket: Ticket, bid: Bid, grants: Grant[]): Promise<Grant | 'busy'> {
     const token = Math.max(...grants.map((grant) => grant.token));
+    const expiresAt = Math.min(...grants.map((grant) => grant.expiresAt));
+    // The servers that the token comes from count, however late they answered.
+    bid.safeUntil = Math.max(expiresAt, performance.now());
     if (!(await this.#renew(ticket, { token, leaseMs: 0, count: 1 }))) {
       undo(bid.seats);
       bid.busy = { type: 'busy', waiting: 0, wakeMs: 0 };
@@ -256,7 +264,7 @@ export class QuorumStore implements Store {
       type: 'granted',
       token,
       turns: RELAY_TURNS,
-      expiresAt: Math.min(...grants.map((grant) => grant.expiresAt)),
+      expiresAt,
       standing: grants.every((grant) => grant.standing === 'full') ? 'full' : 'unconfirmed',
     };
   }
