@@ -19,6 +19,7 @@ function add(label, count, capacity) {
 }
 
 const pool = (label, callers, locks, semaphores, traits) => ({
+  label,
   callers,
   locks: add(`${label}-lock`, locks, EXCLUSIVE),
   semaphores: add(`${label}-semaphore`, semaphores, PERMITS),

@@ -1,4 +1,5 @@
 // A process with one client and many callers. Started by fleet.js.
+const { basename } = require('node:path');
 const { setImmediate: nextTurn } = require('node:timers/promises');
 const { answerCalls, connect, until } = require('../support');
 const { installDefect } = require('./defects');
@@ -44,9 +45,12 @@ answerCalls({
   /** Resolves once every caller has got a lock again. */
   async progress(timeoutMs) {
     const before = callers.map(({ entries }) => entries);
-    await until(() => callers.every(({ entries }, i) => entries > before[i]), {
-      timeoutMs,
-      what: 'every caller to get a lock',
+    const stuck = () => callers.filter(({ entries }, i) => entries === before[i]);
+    await until(() => stuck().length === 0, { timeoutMs }).catch(() => {
+      const pools = stuck().map(({ pool }) => pool.label);
+      throw new Error(
+        `${basename(historyPath)}: callers got no lock in ${timeoutMs} ms: ${pools.join(', ')}`,
+      );
     });
   },
 
