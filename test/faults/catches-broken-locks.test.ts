@@ -3,13 +3,14 @@ import { until } from '../support';
 import { checkHistory } from './checks';
 import { Findings } from './checks/findings';
 import { checkProgress, checkShutdown } from './course';
+import { now } from './history';
 import { runFaults } from './run';
 
 const hasCrashed = (fleet) => fleet.some(({ crashes }) => crashes.length > 0);
 
 /** Lets the workers run until the history so far shows what is looked for. The run then checks it anew. */
 const untilCaught =
-  (check) =>
+  (check, timeoutMs = 45_000) =>
   async ({ fleet }) => {
     const isCaught = () => {
       const findings = new Findings();
@@ -17,10 +18,32 @@ const untilCaught =
       checkHistory({ histories, faults: [], counters: [], ordered: true }, findings);
       return findings.violations[check] > 0 || hasCrashed(fleet);
     };
-    await until(isCaught, { timeoutMs: 45_000, intervalMs: 300 });
+    await until(isCaught, { timeoutMs, intervalMs: 300 });
   };
 
+const CUT_OFF = 'a holder that is cut off is not told';
+
 const COURSES = {
+  // The outage is logged with all its excuses, none of which may cover this.
+  [CUT_OFF]: async (scene) => {
+    const [{ route, index }] = scene.fleet;
+    const from = now();
+    const outages = async () => {
+      await checkProgress(scene, 20_000);
+      await route.blackHole();
+      const isCaught = await untilCaught(
+        'exclusion',
+        3000,
+      )(scene).then(
+        () => true,
+        () => false,
+      );
+      await route.heal();
+      return isCaught;
+    };
+    await until(outages, { timeoutMs: 45_000 });
+    scene.log({ kind: 'black hole', from, to: now(), place: index, effects: ['absence', 'delay'] });
+  },
   progress: (scene) => until(async () => !(await checkProgress(scene, 3000))),
   leftovers: async (scene) => {
     await until(async () => (await scene.deployment.admin.keys('*:old')).length > 0);
@@ -33,6 +56,7 @@ test.each([
   ['exclusion', 'a writer is admitted beside readers'],
   ['exclusion', 'a semaphore admits a permit too many'],
   ['exclusion', 'the signal aborts after the lease'],
+  ['exclusion', CUT_OFF],
   ['exclusion', 'once keeps nothing'],
   ['order', 'the queue is served from its tail'],
   ['tokens', 'tokens start over'],
@@ -44,7 +68,7 @@ test.each([
   ['leftovers', 'a key outlives its use'],
   ['crashes', 'a rejection goes unhandled'],
 ])('the check of %s fails when %s', async (check, defect) => {
-  const course = COURSES[check] ?? untilCaught(check);
+  const course = COURSES[defect] ?? COURSES[check] ?? untilCaught(check);
   const { examples, folder } = await runFaults({ topology: 'single', seed: 1, workers: 2, defect, course });
 
   expect(examples).toContainEqual(expect.objectContaining({ check }));

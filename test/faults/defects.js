@@ -13,6 +13,9 @@ const DEFECTS = {
   'the signal aborts after the lease': [
     ['leasing/lease.js', 'return expiresAt -', 'return expiresAt + 400 -'],
   ],
+  'a holder that is cut off is not told': [
+    ['leasing/lease.js', /(?<=^ +#setAlarm\(\) \{)/m, 'if (!this.fixed) return;'],
+  ],
   'once keeps nothing': [[LUA, 'if keep then', 'if false then']],
   'the queue is served from its tail': [[LUA, "lock.queue, '0', '0')", "lock.queue, '-1', '-1')"]],
   'tokens start over': [
