@@ -1,3 +1,4 @@
+import { atMost } from '../../timers';
 import {
   promised,
   StoreError,
@@ -10,11 +11,13 @@ import {
 } from '../store';
 
 const PROBE_MS = 100;
+const CLOSE_MS = 500;
 
 /** One server of a quorum. While it is failing it gets a probe now and then, not the whole load. */
 export class Server {
   #failure: StoreError | undefined;
   #probeAt = 0;
+  readonly #releases = new Set<Promise<unknown>>();
 
   constructor(readonly store: Store) {}
 
@@ -34,6 +37,17 @@ export class Server {
       }
       throw error;
     }
+  }
+
+  /** A release counts once a majority has answered. On the slower servers it goes on, and `close` waits for it. */
+  seeOut<T>(release: Promise<T>): Promise<T> {
+    this.#releases.add(release);
+    return release.finally(() => this.#releases.delete(release));
+  }
+
+  async close(): Promise<void> {
+    await atMost(CLOSE_MS, Promise.allSettled(this.#releases));
+    await this.store.close();
   }
 }
 
@@ -88,7 +102,11 @@ export class Seat {
     this.#lostIt = false;
   }
 
-  async release({ keepMs }: Release): Promise<true | Busy> {
+  release(release: Release): Promise<true | Busy> {
+    return this.#server.seeOut(this.#release(release));
+  }
+
+  async #release({ keepMs }: Release): Promise<true | Busy> {
     const repeated = this.#released;
     this.#released = true;
     await this.#acquiring?.catch(() => {});

@@ -139,7 +139,7 @@ export class QuorumStore implements Store {
   }
 
   async close(): Promise<void> {
-    await Promise.all(this.#servers.map(({ store }) => store.close()));
+    await Promise.all(this.#servers.map((server) => server.close()));
   }
 
   async #acquire(ticket: Ticket, ifBusy: IfBusy): Promise<Grant | Queued | Busy> {

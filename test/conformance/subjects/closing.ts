@@ -1,4 +1,5 @@
 import { LockClosedError, LockLostError } from 'redis-baton';
+import { connect, until } from '../../support';
 import {
   aborted,
   collect,
@@ -109,5 +110,21 @@ export function closing({ it, slow, ordered, onRedis }) {
     await get(locks, 'a').withLock(nothing);
     await get(rival, 'b').withLock(() => locks.close());
     expect(await redis.ping()).toBe('PONG');
+  });
+
+  if (ordered) return;
+
+  it("leaves nothing on a quorum's slowest server", async ({ clients, deployment }) => {
+    const route = await deployment.proxied();
+    const connection = connect(route.description);
+    const [locks] = clients(1, connection.options);
+    // Time for all three to connect.
+    await get(locks, 'a').withLock(() => sleep(100));
+    route.proxies[2].setLatency(50);
+    await get(locks, 'b').withLock(nothing);
+    await locks.close();
+    connection.close();
+    // What was on its way must have arrived before the leak check looks.
+    await until(() => route.proxies[2].tunnels.size === 0);
   });
 }
