@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { LockLostError } from 'redis-baton';
-import { aborted, failure, nothing, sleep, times } from '../tools';
+import { aborted, failure, nextTurn, nothing, sleep, times } from '../tools';
 
 function record(locks) {
   const seen = [];
@@ -99,6 +99,7 @@ export function events({ it, slow, ordered }) {
     const hold = await locks.getLock('a').acquire();
     await rival.getLock('a').forceUnlock();
     await aborted(hold.signal);
+    await nextTurn();
     const heard = warnings.splice(0).map(({ code, message }) => `${code} ${/bad (\w+)/.exec(message)?.[1]}`);
     expect(new Set(heard)).toEqual(
       new Set(['waiting', 'acquired', 'released', 'lost'].map((event) => `LISTENER_THREW ${event}`)),

@@ -195,6 +195,19 @@ export function leasesAndLoss({ it, slow, ordered, onRedis }) {
     });
   });
 
+  it('starts no body whose lease ran out while another body blocked the event loop', async ({ locks }) => {
+    const [first, second] = ['{x}first', '{x}second'].map((name) => get(locks, name));
+    await first.isLocked();
+    const heldAtStart = [];
+    await Promise.all([
+      first.withLock(() => blockEventLoop(300)),
+      second
+        .withLock(() => heldAtStart.push(second.isHeldByCurrentOwner()), { leaseMs: 250 })
+        .catch((error) => expect(error).toBeInstanceOf(LockLostError)),
+    ]);
+    expect(heldAtStart).not.toContain(false);
+  });
+
   if (!onRedis) return;
 
   const deleteLock = async ({ deployment, redis, prefix }) => {
@@ -209,6 +222,32 @@ export function leasesAndLoss({ it, slow, ordered, onRedis }) {
     expect(await aborted(hold.signal)).toMatchObject({ code: 'LOCK_LOST', reason: 'gone' });
     expect(await get(locks, 'a').isLocked()).toBe(false);
     await expect(hold.release()).rejects.toThrow(LockLostError);
+  });
+
+  for (const side of ['readLock', 'writeLock']) {
+    slow(
+      `${side}: after Redis has lost a hold, its unlock fails and the next hold is renewed`,
+      async (world) => {
+        const [locks] = world.clients(1, { watchdogMs: WATCHDOG_MS });
+        const lock = locks.getReadWriteLock('a')[side];
+        await expect(locked(locks, lock, () => deleteLock(world))).rejects.toThrow(LockLostError);
+        expect(await locked(locks, lock, () => sleep(WATCHDOG_MS * 1.3).then(() => lock.isLocked()))).toBe(
+          true,
+        );
+      },
+    );
+  }
+
+  it('finds a lock lost that was overwritten with data, and leaves the data', async ({
+    locks,
+    redis,
+    deployment,
+    prefix,
+  }) => {
+    const servers = ordered ? [redis] : deployment.servers.map(({ admin }) => admin);
+    const overwrite = () => Promise.all(servers.map((server) => server.set(`${prefix}a`, 'data')));
+    await expect(get(locks, 'a').withLock(overwrite)).rejects.toThrow(LockLostError);
+    for (const server of servers) expect(await server.getdel(`${prefix}a`)).toBe('data');
   });
 
   it('finds a deleted lock lost on re-entry and on release', async (world) => {

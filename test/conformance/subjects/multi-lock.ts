@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { LockLostError, LockTimeoutError, LockUsageError } from 'redis-baton';
 import { aborted, createRoom, failure, gate, range, sleep, times, track } from '../tools';
 
@@ -105,6 +106,18 @@ export function multiLock({ it, slow }) {
     );
     expect(error).toBeInstanceOf(LockLostError);
     expect([error.lockName, await heldOf(locks)]).toEqual(['c', []]);
+  });
+
+  it('starts over when it loses a member while it waits for another', async ({ locks, rival, queued }) => {
+    const blocker = await rival.getLock('b').acquire();
+    const waiter = await queued(() => locks.getMultiLock(['a', 'b']).acquire());
+    const lost = once(locks, 'lost');
+    await rival.getLock('a').forceUnlock();
+    const [{ token }] = await lost;
+    await blocker.release();
+    await using hold = await waiter.result;
+    expect(hold.tokens.a).toBeGreaterThan(token);
+    expect([hold.signal.aborted, await heldOf(rival)]).toEqual([false, ['a', 'b']]);
   });
 
   it('takes each member in its own mode, the strongest if it is named twice', async ({

@@ -338,6 +338,13 @@ export function ownership({ it, slow, ordered, onRedis }) {
     expect(await isBusy(rival.getLock('a'))).toBe(false);
   });
 
+  it('lets a run release its handle while another run waits for its turn', async ({ locks }) => {
+    const lock = locks.getLock('a');
+    const hold = await lock.acquire();
+    const runs = [hold.run(() => nextTurn().then(hold.release)), hold.run(() => lock.isLocked())];
+    expect(await Promise.all(runs)).toEqual([undefined, true]);
+  });
+
   it('makes a handle taken inside a section a re-entry, which the section sees out', async ({
     locks,
     rival,

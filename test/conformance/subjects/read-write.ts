@@ -7,6 +7,7 @@ import {
   gate,
   haveAborted,
   locked,
+  nextTurn,
   nothing,
   range,
   resultsOf,
@@ -47,6 +48,14 @@ export function readWrite({ it, slow, ordered }) {
     expect([await read(locks).isLocked(), await write(locks).isLocked()]).toEqual([false, true]);
     await writer.release();
     await Promise.all(readers.map(({ result }) => result));
+  });
+
+  it('admits 100 readers of one client to a free lock without queueing them', async ({ locks }) => {
+    const waiting = jest.fn();
+    locks.on('waiting', waiting);
+    const meet = meeting(100);
+    await times(100, () => read(locks).withLock(meet));
+    expect(waiting).not.toHaveBeenCalled();
   });
 
   it('never has a writer beside anybody, in a mix over several clients', async ({ clients }) => {
@@ -137,6 +146,21 @@ export function readWrite({ it, slow, ordered }) {
       ]);
       await expect(write(locks).lock()).rejects.toThrow(LockUsageError);
       await read(locks).unlock();
+    }));
+
+  it('stays exclusive through a downgrade for a nested write that still waits', ({ locks, rival, isBusy }) =>
+    locks.runAsOwner(async () => {
+      await write(locks).lock();
+      const due = gate();
+      const nested = locks.runAsOwner(() =>
+        due.opened.then(() => write(locks).withLock(() => isBusy(read(rival)))),
+      );
+      await read(locks).lock();
+      due.open();
+      await nextTurn();
+      await write(locks).unlock();
+      await read(locks).unlock();
+      expect(await nested).toBe(true);
     }));
 
   it('downgrades with a handle, and no waiting writer slips in between', async ({ locks, rival, queued }) => {
