@@ -46,6 +46,9 @@ const SUBJECTS = {
   'odd names': oddNames,
 };
 
+// A helper key outlives a shared hold that expires, rather than being released, by about five seconds.
+const LAPSE_MS = 10_000;
+
 export function conformance(topology) {
   const onRedis = topology !== 'memory';
   const ordered = topology !== 'quorum';
@@ -71,7 +74,7 @@ export function conformance(topology) {
   // test.concurrent would run only five at a time.
   describe('as time passes', () => {
     beforeAll(() => {
-      for (const slow of slowTests) (slow.outcome = inWorld(deployment, slow.body)).catch(() => {});
+      for (const slow of slowTests) (slow.outcome = inWorld(deployment, slow.body, LAPSE_MS)).catch(() => {});
     });
     afterAll(async () => {
       await Promise.allSettled(slowTests.map(({ outcome }) => outcome));

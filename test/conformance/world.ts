@@ -53,8 +53,9 @@ function createWorld(deployment) {
     },
   };
 
-  const assertNothingHeld = async () => {
-    if (deployment) return assertNoKeysLeft(deployment, { dataKeys: [new RegExp(`^(?!${prefix})`)] });
+  const assertNothingHeld = async (timeoutMs) => {
+    if (deployment)
+      return assertNoKeysLeft(deployment, { dataKeys: [new RegExp(`^(?!${prefix})`)], timeoutMs });
     for (const memory of all) {
       const left = await collect(memory.list()).catch((error) => {
         if (error instanceof LockClosedError) return [];
@@ -74,7 +75,8 @@ function createWorld(deployment) {
   return { world, assertNothingHeld, assertNoChannels, close };
 }
 
-export async function inWorld(deployment, body) {
+/** @param lapseMs How long keys may take to go. */
+export async function inWorld(deployment, body, lapseMs) {
   const { world, assertNothingHeld, assertNoChannels, close } = createWorld(deployment);
   let timer;
   const hang = new Promise(
@@ -83,7 +85,7 @@ export async function inWorld(deployment, body) {
   try {
     await Promise.race([body(world), hang]);
     // Before close(), which would release what was left.
-    await assertNothingHeld();
+    await assertNothingHeld(lapseMs);
   } finally {
     clearTimeout(timer);
     await close();
