@@ -4,9 +4,10 @@
 -- if_busy          "fail"; "queue"; or "watch": be woken instead of granted
 -- rank             the place that the ticket had before, if any
 -- holding          what the ticket's owner holds meanwhile, for deadlock reports, if any
+-- proposal         the token that a quorum's client would like, if any
 -- Result           the token if granted, else { wake, rank, epoch } or, unless queued, { wake, owner, waiting }
 
-local function acquire(lock, id, mode, lease, if_busy, rank, holding)
+local function acquire(lock, id, mode, lease, if_busy, rank, holding, proposal)
   holders.load(lock)
   local details = { mode = mode, lease = lease, identity = request.identity, holding = holding or nil }
   details.watch = if_busy == 'watch' or nil
@@ -26,7 +27,7 @@ local function acquire(lock, id, mode, lease, if_busy, rank, holding)
     return (select(2, holders.parse(owner)))
   end
   if open and holders.admit(lock, mode) then
-    local fence = take_tokens(1)
+    local fence = take_tokens(1, proposal)
     holders.add(lock, id, fence, mode, request.identity, tonumber(lease))
     return fence
   end

@@ -58,9 +58,9 @@ while input[at] do
   at = last + 1
 end
 
-if token_changed then
+if token_to_save then
   -- This fails only where no operation could write either.
-  redis.pcall('SET', KEYS[1], digits(next_token - 1))
+  redis.pcall('SET', KEYS[1], token_to_save)
 end
 
 return cjson.encode({ results = results, notices = request.notices, mute = request.publish_refused })

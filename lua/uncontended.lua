@@ -3,9 +3,9 @@
 
 local uncontended = {}
 
-function uncontended.acquire(key, id, mode, lease)
+function uncontended.acquire(key, id, mode, lease, _, _, _, proposal)
   if mode == 'x' and call('EXISTS', key, helper_key(key, ':state')) == 0 then
-    local fence = take_tokens(1)
+    local fence = take_tokens(1, proposal)
     call('HSET', key, owner_field(id, fence, mode, request.identity), '1')
     call('PEXPIRE', key, lease)
     return fence

@@ -33,7 +33,9 @@ export function atMost<T>(ms: number, promise: Promise<T>): Promise<T | undefine
   });
 }
 
+const settled = Promise.resolve();
+
 /** `queueMicrotask`, except that it works under a test's fake timers. */
 export function soon(fn: () => void): void {
-  void Promise.resolve().then(fn);
+  void settled.then(fn);
 }

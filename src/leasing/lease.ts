@@ -51,6 +51,7 @@ export class Lease {
   constructor(
     leasing: Leasing,
     readonly ticket: Ticket,
+    readonly sequence: number,
     readonly fixed: boolean,
     grant: Grant,
     now: number,
@@ -61,7 +62,7 @@ export class Lease {
     this.token = grant.token;
     this.#deadline = deadlineOf(grant.expiresAt, ticket.leaseMs);
     leasing.activity.begin();
-    leasing.watchdog.leases.set(ticket.id, this);
+    leasing.watchdog.leases.add(this);
     if (fixed) this.#setAlarm();
   }
 

@@ -17,11 +17,17 @@ import { atMost, backgroundInterval, soon } from '../timers';
 import { Activity } from './activity';
 import type { Lease } from './lease';
 import { Line } from './line';
+import { Registry } from './registry';
 import { Retrier } from './retrier';
 import { Wait, type Applicant } from './wait';
 import { Watchdog } from './watchdog';
 
 const CLOSE_MS = 1000;
+
+/** NaN for the id of a name that `once` keeps, which is no longer its ticket's. */
+function sequenceOf(id: string): number {
+  return parseInt(/:(\w+)$/.exec(id)?.[1] ?? '', 36);
+}
 
 export interface LeasingOptions {
   readonly watchdogMs: number;
@@ -40,7 +46,7 @@ export class Leasing {
   readonly retrier = new Retrier();
   readonly activity: Activity;
   readonly watchdog: Watchdog;
-  readonly #waits = new Map<string, Wait>();
+  readonly #waits = new Registry<Wait>();
   readonly #lines = new Map<string, Line>();
   /** By name, the leases that may serve further local callers. */
   readonly #relays = new Map<string, Lease>();
@@ -70,7 +76,7 @@ export class Leasing {
       sequence,
       applicant,
     );
-    this.#waits.set(id, wait);
+    this.#waits.add(wait);
     this.activity.begin();
     // During a relay the lock is ours anyway, and a request now would only slow the holder's own.
     wait.ask(applicant.relays && this.#relays.get(name)?.canRelay(performance.now()));
@@ -103,8 +109,9 @@ export class Leasing {
   }
 
   /** @param askNext Whether the wait leaves with a question open, which the next in line takes over. */
-  dismiss({ ticket }: Wait, place: Node<Wait> | undefined, askNext: boolean): void {
-    this.#waits.delete(ticket.id);
+  dismiss(wait: Wait, place: Node<Wait> | undefined, askNext: boolean): void {
+    const { ticket } = wait;
+    this.#waits.delete(wait);
     if (!place) return;
     const line = this.lineOf(ticket.name);
     line.leave(place);
@@ -125,17 +132,17 @@ export class Leasing {
   }
 
   forget(lease: Lease): void {
-    const { id, name } = lease.ticket;
-    this.watchdog.leases.delete(id);
+    const { name } = lease.ticket;
+    this.watchdog.leases.delete(lease);
     if (lease.relayBefore > 0 && this.#relays.get(name) === lease) this.#relays.delete(name);
   }
 
   async close(drainMs: number): Promise<void> {
     this.#state = 'draining';
-    for (const wait of this.#waits.values()) wait.cancel(new LockClosedError(wait.ticket.name));
+    for (const wait of this.#waits.toArray()) wait.cancel(new LockClosedError(wait.ticket.name));
     await atMost(drainMs, this.activity.idle());
 
-    const running = [...this.watchdog.leases.values()];
+    const running = this.watchdog.leases.toArray();
     for (const lease of running) lease.lose('closed');
     // Their bodies get a turn to see the signal before anybody else can enter.
     if (running.length > 0) await nextTurn();
@@ -159,19 +166,19 @@ export class Leasing {
   #listener(): StoreListener {
     return {
       granted: (name, id, grant) => {
-        const wait = this.#waits.get(id);
+        const wait = this.#waits.get(sequenceOf(id));
         if (wait) wait.offer(grant);
         // Nobody would ever release a grant to a ticket that has ended.
-        else if (!this.watchdog.leases.has(id))
+        else if (!this.watchdog.leases.get(sequenceOf(id)))
           void this.discard({ id, name, mode: EXCLUSIVE, leaseMs: this.watchdogMs });
       },
       evicted: (id, token) => {
-        this.#waits.get(id)?.evict(token);
-        this.watchdog.leases.get(id)?.evict(token);
+        this.#waits.get(sequenceOf(id))?.evict(token);
+        this.watchdog.leases.get(sequenceOf(id))?.evict(token);
       },
       wake: (name, ms) => this.#lines.get(name)?.wake(ms),
       resync: () => {
-        for (const wait of this.#waits.values()) wait.resync();
+        for (const wait of this.#waits.toArray()) wait.resync();
         this.#beat();
         this.watchdog.checkAll();
       },

@@ -170,7 +170,7 @@ export class Wait {
     if (!isGood) return this.#confirm(grant);
 
     const leasing = this.#leasing;
-    const lease = new Lease(leasing, this.ticket, fixed, grant, now);
+    const lease = new Lease(leasing, this.ticket, this.sequence, fixed, grant, now);
     if (grant.standing === 'short') {
       // On the socket before the body starts, which may block the event loop.
       lease.renew();

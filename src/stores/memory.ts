@@ -7,7 +7,6 @@ import { globMatcher } from './glob';
 import {
   HOST,
   RELAY_TURNS,
-  forward,
   type Busy,
   type Grant,
   type IfBusy,
@@ -39,7 +38,7 @@ interface Waiting {
 class MemoryLock {
   readonly holders = new Map<string, Held>();
   readonly queue = new Yallist<Waiting>();
-  readonly places = new Map<string, Node<Waiting>>();
+  places: Map<string, Node<Waiting>> | undefined;
   /** Of any holder, since all have the same kind and capacity. */
   mode: Mode | undefined;
   used = 0;
@@ -73,15 +72,18 @@ export class MemoryStore implements Store {
   }
 
   acquire(ticket: Ticket, ifBusy: IfBusy, reply: Reply<Grant | Queued | Busy>): void {
-    forward(this.#acquire(ticket, ifBusy), reply);
+    const answer = this.#acquire(ticket, ifBusy);
+    soon(() => (answer instanceof Error ? reply.reject(answer) : reply.resolve(answer)));
   }
 
   renew(ticket: Ticket, renewal: Renewal, reply: Reply<boolean>): void {
-    forward(this.#renew(ticket, renewal), reply);
+    const answer = this.#renew(ticket, renewal);
+    soon(() => reply.resolve(answer));
   }
 
   release(ticket: Ticket, release: Release, reply: Reply<true | Busy>): void {
-    forward(this.#release(ticket, release), reply);
+    const answer = this.#release(ticket, release);
+    soon(() => reply.resolve(answer));
   }
 
   async forceRelease(name: string, horizon: number): Promise<void> {
@@ -135,12 +137,12 @@ export class MemoryStore implements Store {
     this.#locks.clear();
   }
 
-  async #acquire(ticket: Ticket, ifBusy: IfBusy): Promise<Grant | Queued | Busy> {
+  #acquire(ticket: Ticket, ifBusy: IfBusy): Grant | Queued | Busy | Error {
     const { id, name, mode } = ticket;
     const now = performance.now();
     let lock = this.#find(name, now);
     if (!lock) this.#locks.set(name, (lock = new MemoryLock(name)));
-    if (lock.mode && !areCompatible(lock.mode, mode)) throw kindConflict(name, lock.mode, mode);
+    if (lock.mode && !areCompatible(lock.mode, mode)) return kindConflict(name, lock.mode, mode);
 
     const held = lock.holders.get(id);
     if (held) {
@@ -149,15 +151,15 @@ export class MemoryStore implements Store {
     }
     if (lock.queue.length === 0 && admits(lock, mode)) return grant(lock, ticket, now, 1);
     if (ifBusy === 'fail') return this.#busy(lock);
-    if (!lock.places.has(id)) {
+    if (!lock.places?.has(id)) {
       const place = new Node<Waiting>({ ticket, since: now });
       lock.queue.pushNode(place);
-      lock.places.set(id, place);
+      (lock.places ??= new Map()).set(id, place);
     }
     return { type: 'queued', wakeMs: lock.nextExpiry - now };
   }
 
-  async #renew({ id, name, mode }: Ticket, { token, leaseMs, count }: Renewal): Promise<boolean> {
+  #renew({ id, name, mode }: Ticket, { token, leaseMs, count }: Renewal): boolean {
     const now = performance.now();
     const lock = this.#find(name, now);
     const held = lock?.holders.get(id);
@@ -172,7 +174,7 @@ export class MemoryStore implements Store {
     return true;
   }
 
-  async #release({ id, name }: Ticket, { keepMs }: Release): Promise<true | Busy> {
+  #release({ id, name }: Ticket, { keepMs }: Release): true | Busy {
     const now = performance.now();
     const lock = this.#find(name, now);
     if (!lock) return { type: 'busy', waiting: 0 };
@@ -260,8 +262,8 @@ function remove(lock: MemoryLock, id: string, held: Held): void {
 }
 
 function leave(lock: MemoryLock, id: string): void {
-  const place = lock.places.get(id);
+  const place = lock.places?.get(id);
   if (!place) return;
-  lock.places.delete(id);
+  lock.places!.delete(id);
   lock.queue.removeNode(place);
 }

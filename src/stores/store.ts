@@ -18,6 +18,8 @@ export interface Ticket {
   /** Its place in the queue. The client remembers it, so the place survives the store forgetting the ticket. */
   rank?: string;
   holding?: HoldReference[];
+  /** The token to give it, if that is safe. */
+  readonly proposal?: number;
 }
 
 /**

@@ -6,6 +6,7 @@ import {
   type Grant,
   type Release,
   type Renewal,
+  type Reply,
   type Store,
   type Ticket,
 } from '../store';
@@ -21,22 +22,26 @@ export class Server {
 
   constructor(readonly store: Store) {}
 
-  async ask<T>(request: (store: Store) => Promise<T>): Promise<T> {
-    if (this.#failure) {
-      if (performance.now() < this.#probeAt) throw this.#failure;
-      this.#probeAt = performance.now() + PROBE_MS;
-    }
-    try {
-      const answer = await request(this.store);
-      this.#failure = undefined;
-      return answer;
-    } catch (error) {
-      if (error instanceof StoreError && error.transient && !error.mayRun) {
-        this.#failure = error;
+  ask<T>(request: (store: Store, reply: Reply<T>) => void): Promise<T> {
+    return new Promise((resolve, reject) => {
+      if (this.#failure) {
+        if (performance.now() < this.#probeAt) throw this.#failure;
         this.#probeAt = performance.now() + PROBE_MS;
       }
-      throw error;
-    }
+      request(this.store, {
+        resolve: (answer) => {
+          this.#failure = undefined;
+          resolve(answer);
+        },
+        reject: (error) => {
+          if (error instanceof StoreError && error.transient && !error.mayRun) {
+            this.#failure = error;
+            this.#probeAt = performance.now() + PROBE_MS;
+          }
+          reject(error);
+        },
+      });
+    });
   }
 
   /** A release counts once a majority has answered. On the slower servers it goes on, and `close` waits for it. */
@@ -61,7 +66,6 @@ export class Seat {
   #acquiring: Promise<Grant | Busy> | undefined;
   /** Whether the server may have anything of this ticket. */
   #touched = false;
-  #adopted = false;
   #lostIt = false;
   #released = false;
 
@@ -87,12 +91,12 @@ export class Seat {
   async renew(renewal: Renewal, safeUntil: number): Promise<boolean | undefined> {
     if (!this.holds && !this.#released) await (this.#acquiring ?? this.acquire('fail'));
     if (!this.holds || this.#released) return undefined;
-    const adopt = !this.#adopted;
-    const held = await this.#server.ask((store) =>
-      promised<boolean>((reply) => store.renew(this.#ticket, { ...renewal, adopt }, reply)),
+    const adopt = renewal.adopt || renewal.token !== this.#token;
+    const held = await this.#server.ask<boolean>((store, reply) =>
+      store.renew(this.#ticket, { ...renewal, adopt }, reply),
     );
     this.#lostIt = !held;
-    if (held) [this.#token, this.#adopted] = [renewal.token, true];
+    if (held) this.#token = renewal.token;
     return held && this.#grantedAt <= safeUntil;
   }
 
@@ -103,25 +107,25 @@ export class Seat {
   }
 
   release(release: Release): Promise<true | Busy> {
-    return this.#server.seeOut(this.#release(release));
-  }
-
-  async #release({ keepMs }: Release): Promise<true | Busy> {
     const repeated = this.#released;
     this.#released = true;
-    await this.#acquiring?.catch(() => {});
-    if (repeated || !this.#touched) return { type: 'busy', waiting: 0 };
+    const send = (): Promise<true | Busy> => this.#release(release, repeated);
+    return this.#server.seeOut(this.#acquiring ? this.#acquiring.then(send, send) : send());
+  }
+
+  #release({ keepMs }: Release, repeated: boolean): Promise<true | Busy> {
+    if (repeated || !this.#touched) return Promise.resolve({ type: 'busy', waiting: 0 });
     const release = this.holds ? { token: this.#token, keepMs } : {};
     return promised((reply) => this.#server.store.release(this.#ticket, release, reply));
   }
 
   async #acquire(ifBusy: 'fail' | 'watch'): Promise<Grant | Busy> {
     try {
-      const answer = (await this.#server.ask((store) =>
-        promised((reply) => store.acquire(this.#ticket, ifBusy, reply)),
+      const answer = (await this.#server.ask((store, reply) =>
+        store.acquire(this.#ticket, ifBusy, reply),
       )) as Grant | Busy;
       if (answer.type === 'granted') {
-        [this.#token, this.#adopted] = [answer.token, false];
+        this.#token = answer.token;
         this.#grantedAt = performance.now();
       }
       this.#touched ||= this.holds || ifBusy === 'watch';

@@ -19,6 +19,7 @@ import {
   type Ticket,
 } from '../store';
 import { askMajority, majorityOf, noMajority, poll } from './poll';
+import { Proposer } from './proposer';
 import { Seat, Server } from './seat';
 
 /** What the quorum knows of one ticket. */
@@ -59,6 +60,7 @@ export class QuorumStore implements Store {
   readonly #listener: StoreListener;
   readonly #bids = new Map<string, Bid>();
   readonly #contests = new Map<string, Contest>();
+  readonly #proposer = new Proposer();
   #attempts = 0;
 
   constructor(members: ((client: StoreClient) => Store)[], client: StoreClient) {
@@ -217,7 +219,17 @@ export class QuorumStore implements Store {
   async #attempt(ticket: Ticket, bid: Bid, ifBusy: 'fail' | 'watch'): Promise<Grant | 'busy' | 'split'> {
     const startedAt = performance.now();
     undo(bid.seats);
-    const attempt = (bid.attempt = { ...ticket, id: `${ticket.id}.${this.#attempts++}` });
+    const { name, mode, leaseMs, holding } = ticket;
+    // A relay needs tokens reserved, which takes the second round trip anyway.
+    const proposal = (this.#contests.get(name)?.ids.size ?? 0) > 1 ? undefined : this.#proposer.next();
+    const attempt = (bid.attempt = {
+      id: `${ticket.id}.${this.#attempts++}`,
+      name,
+      mode,
+      leaseMs,
+      holding,
+      proposal,
+    });
     const seats = (bid.seats = this.#servers.map((server) => new Seat(server, attempt)));
     try {
       const ballots = seats.map((seat) => seat.acquire(ifBusy));
@@ -254,7 +266,9 @@ export class QuorumStore implements Store {
     const expiresAt = Math.min(...grants.map((grant) => grant.expiresAt));
     // The servers that the token comes from count, however late they answered.
     bid.safeUntil = Math.max(expiresAt, performance.now());
-    if (!(await this.#renew(ticket, { token, leaseMs: 0, count: 1 }))) {
+    const isAgreed = grants.every((grant) => grant.token === bid.attempt!.proposal);
+    if (!isAgreed) this.#proposer.learn(Math.min(...grants.map((grant) => grant.token)));
+    if (!isAgreed && !(await this.#renew(ticket, { token, leaseMs: 0, count: 1, adopt: true }))) {
       undo(bid.seats);
       bid.busy = { type: 'busy', waiting: 0, wakeMs: 0 };
       return 'busy';
@@ -263,7 +277,7 @@ export class QuorumStore implements Store {
     return {
       type: 'granted',
       token,
-      turns: RELAY_TURNS,
+      turns: isAgreed ? 1 : RELAY_TURNS,
       expiresAt,
       standing: grants.every((grant) => grant.standing === 'full') ? 'full' : 'unconfirmed',
     };
@@ -279,7 +293,9 @@ export class QuorumStore implements Store {
 
   /** Hears every server that is not a straggler. */
   async #askAll<T>(request: (store: Store) => Promise<T>): Promise<T[]> {
-    const ballots = this.#servers.map((server) => server.ask(request));
+    const ballots = this.#servers.map((server) =>
+      server.ask<T>((store, reply) => forward(request(store), reply)),
+    );
     return (await askMajority(ballots)).answers;
   }
 }

@@ -21,7 +21,8 @@ export interface BatchListener {
 export class Batcher {
   readonly #topology: Topology;
   readonly #keys: Keys;
-  readonly #sender: unknown[];
+  /** The start of every request's JSON list. */
+  readonly #opening: string;
   readonly #listener: BatchListener;
   #pending: Operation[] = [];
   #scheduled = false;
@@ -31,7 +32,7 @@ export class Batcher {
   constructor(topology: Topology, keys: Keys, sender: unknown[], listener: BatchListener) {
     this.#topology = topology;
     this.#keys = keys;
-    this.#sender = sender;
+    this.#opening = `${JSON.stringify(sender).slice(0, -1)},`;
     this.#listener = listener;
   }
 
@@ -51,7 +52,7 @@ export class Batcher {
 
   readonly flush = (): void => {
     this.#scheduled = false;
-    clearTimeout(this.#later);
+    if (this.#later) clearTimeout(this.#later);
     this.#later = undefined;
     const operations = this.#pending;
     if (operations.length === 0) return;
@@ -96,10 +97,9 @@ export class Batcher {
       encode: () => {
         const keys = this.#keys.declared(slot, operations);
         sentAt = Math.floor(performance.now());
-        const input = [...this.#sender, sentAt, link.hasJustReconnected(sentAt)];
+        const input: unknown[] = [sentAt, link.hasJustReconnected(sentAt)];
         for (const operation of operations) operation.encode(input);
-        const args = [String(keys.length), ...keys, JSON.stringify(input)];
-        return args;
+        return [String(keys.length), ...keys, this.#opening + JSON.stringify(input).slice(1)];
       },
       succeed: (text, confirmed) => {
         const reply = JSON.parse(text) as WireReply;

@@ -76,9 +76,10 @@ export class Acquire implements Operation {
   }
 
   encode(input: unknown[]): void {
-    const { id, mode, leaseMs, rank, holding } = this.ticket;
-    input.push('acquire', rank || holding ? 6 : 4, id, wire.encodeMode(mode), `${leaseMs}`, this.ifBusy);
-    if (rank || holding) input.push(rank ?? false, holding ?? false);
+    const { id, mode, leaseMs, rank, holding, proposal } = this.ticket;
+    const hasMore = rank || holding || proposal;
+    input.push('acquire', hasMore ? 7 : 4, id, wire.encodeMode(mode), `${leaseMs}`, this.ifBusy);
+    if (hasMore) input.push(rank ?? false, holding ?? false, proposal ?? false);
   }
 
   succeed(result: string | wire.WireQueued | wire.WireBusy, { sentAt, confirmed }: Run): void {
