@@ -147,6 +147,19 @@ const REPLICATED = {
   ...ANY_SERVER,
   'failover by crash': failover(true),
   'failover by command': failover(false),
+  // The old primary wakes up unaware, with requests in its sockets.
+  'failover by freeze': serverFault(async ({ deployment, random }) => {
+    const primaries = await deployment.primaries();
+    const primary = random.pick(primaries);
+    primary.freeze();
+    await until(async () => (await deployment.primaries()).length === primaries.length, {
+      timeoutMs: 45_000,
+      intervalMs: 25,
+    });
+    primary.thaw();
+    await sleep(someTime(random));
+    await deployment.rejoin(primary);
+  }),
   'replica restart': serverFault(async ({ deployment, random }) => {
     const primaries = await deployment.primaries();
     await random.pick(deployment.servers.filter((server) => !primaries.includes(server))).restart();
