@@ -78,3 +78,20 @@ scenario('everything works through Sentinel, also with the first Sentinel frozen
   await useEverything(scene.client(options), scene.client(options));
   expect(scene.warnings).toEqual([]);
 });
+
+// A Sentinel that has just changed primaries has no live replica to show either.
+scenario('a new client doubts for a while a primary whose replicas are all missing', async (scene) => {
+  const { servers, sentinels } = scene.deployment;
+  await Promise.all(servers.slice(1).map((replica) => replica.kill()));
+  for (const { admin } of sentinels) {
+    const flags = async () => (await admin.call('SENTINEL', 'SLAVES', 'primary')).flat();
+    await until(async () => (await flags()).filter((field) => /s_down/.test(field)).length === 2);
+  }
+
+  const startedAt = performance.now();
+  const enteredAt = await scene
+    .client(patient)
+    .getLock('a')
+    .withLock(() => performance.now());
+  expect(enteredAt - startedAt).toBeGreaterThan(3000);
+});

@@ -32,8 +32,9 @@ async function askForReplicas(
     const replicas = (await connection.answer(
       connection.redis.call('SENTINEL', 'SLAVES', name),
     )) as string[][];
-    return replicas.filter((fields) => !/down|disconnected/.test(fields[fields.indexOf('flags') + 1]!))
-      .length;
+    const live = replicas.filter((fields) => !/down|disconnected/.test(fields[fields.indexOf('flags') + 1]!));
+    // Right after a failover none is connected yet, and the primary at hand may be the old one.
+    return Math.max(live.length, Math.min(replicas.length, 1));
   } finally {
     connection.end();
   }
