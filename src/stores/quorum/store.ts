@@ -104,7 +104,7 @@ export class QuorumStore implements Store {
     const held = answers.filter((status) => status !== undefined);
     if (answers.length - held.length >= this.#majority) return undefined;
     return {
-      ...held[0]!,
+      ...mostSeen(held, ({ mode }) => mode.kind),
       leaseLeftMs: Math.min(...held.map(({ leaseLeftMs }) => leaseLeftMs)),
       horizon: Math.max(...held.map(({ horizon }) => horizon)),
     };
@@ -121,7 +121,10 @@ export class QuorumStore implements Store {
     }
     const holders = [...sightings.values()]
       .filter((seen) => states.length - seen.length < this.#majority)
-      .map((seen) => ({ ...mostSeen(seen), id: ticketIdOf(seen[0]!.id) }));
+      .map((seen) => ({
+        ...mostSeen(seen, ({ token, count }) => `${token} ${count}`),
+        id: ticketIdOf(seen[0]!.id),
+      }));
     for (const { id } of holders) waiters.delete(id);
     return { holders, waiters: [...waiters].map(([id, waiter]) => ({ ...waiter, id })) };
   }
@@ -300,11 +303,10 @@ export class QuorumStore implements Store {
   }
 }
 
-/** A straggler may still have its own token and an old count. */
-function mostSeen(sightings: Holder[]): Holder {
-  const votes = ({ token, count }: Holder): number =>
-    sightings.filter((other) => other.token === token && other.count === count).length;
-  return sightings.reduce((best, holder) => (votes(holder) > votes(best) ? holder : best));
+/** A straggler may still have an earlier hold, its own token or an old count. */
+function mostSeen<T>(sightings: T[], describe: (sighting: T) => string): T {
+  const votes = (one: T): number => sightings.filter((other) => describe(other) === describe(one)).length;
+  return sightings.reduce((best, one) => (votes(one) > votes(best) ? one : best));
 }
 
 /** A server's own store repeats a release that fails. */

@@ -226,7 +226,26 @@ export function readWrite({ it, slow, ordered }) {
     expect([await isBusy(write(rival)), await isBusy(read(rival))]).toEqual([true, false]);
   });
 
-  if (!ordered) return;
+  if (!ordered) {
+    it("reports the side that a quorum's majority holds, whatever one server has", async ({
+      locks,
+      clients,
+      deployment,
+    }) => {
+      for (const { url } of deployment.servers) {
+        const [stray] = clients(1, { quorum: undefined, redis: url });
+        await using _writing = await write(stray).acquire();
+        await using _reading = await read(locks).acquire();
+        // Ten in a row, since servers answer in any order. Repeated, since a slow one is not waited for.
+        const tenInARow = async () => {
+          for (let i = 0; i < 10; i++) if (!(await read(locks).isLocked())) return false;
+          return true;
+        };
+        await until(tenInARow, { timeoutMs: 1000, intervalMs: 200 });
+      }
+    });
+    return;
+  }
 
   it('serves in order of arrival, and neighbouring readers together', async ({
     locks,
