@@ -8,7 +8,10 @@
 -- Result           the token if granted, else { wake, rank, epoch } or, unless queued, { wake, owner, waiting }
 
 local function acquire(lock, id, mode, lease, if_busy, rank, holding, proposal)
-  holders.load(lock)
+  -- An exclusive holder that an earlier operation of this script saw is still there.
+  if lock.mode ~= 'x' then
+    holders.load(lock)
+  end
   local details = { mode = mode, lease = lease, identity = request.identity, holding = holding or nil }
   details.watch = if_busy == 'watch' or nil
   local epoch

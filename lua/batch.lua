@@ -34,15 +34,26 @@ local function define_operations()
   }
 end
 
-local operations
+-- `locks` has what full operations have read and written of each lock so far.
+local operations, locks
 local function run(name, key, ...)
-  local result = uncontended[name] and uncontended[name](key, ...)
+  local lock = locks and locks[key]
+  local result = not lock and uncontended[name] and uncontended[name](key, ...)
   if result then
     return result
   end
-  operations = operations or define_operations()
-  local stem = helper_key(key, '')
-  return operations[name]({ key = key, state = stem .. ':state', queue = stem .. ':queue', leases = stem .. ':leases' }, ...)
+  if not operations then
+    operations, locks = define_operations(), {}
+  end
+  if not lock then
+    local stem = helper_key(key, '')
+    lock = { key = key, state = stem .. ':state', queue = stem .. ':queue', leases = stem .. ':leases' }
+  end
+  -- An operation that fails halfway leaves nothing to rely on.
+  locks[key], common_token = nil, nil
+  result = operations[name](lock, ...)
+  locks[key] = lock
+  return result
 end
 
 local results, count, at = {}, 0, FIRST_OPERATION

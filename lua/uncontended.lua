@@ -3,9 +3,13 @@
 
 local uncontended = {}
 
+-- Tokens rise for each name, so free locks can share one, until a full operation may have taken a later one.
+local common_token
+
 function uncontended.acquire(key, id, mode, lease, _, _, _, proposal)
   if mode == 'x' and call('EXISTS', key, helper_key(key, ':state')) == 0 then
-    local fence = take_tokens(1, proposal)
+    common_token = not proposal and (common_token or take_tokens(1))
+    local fence = common_token or take_tokens(1, proposal)
     call('HSET', key, owner_field(id, fence, mode, request.identity), '1')
     call('PEXPIRE', key, lease)
     return fence

@@ -87,9 +87,9 @@ local function share_deadline(lock, index)
   return tonumber(call('ZRANGE', lock.leases, index, index, 'WITHSCORES')[2])
 end
 
--- The state hash serves both the waiters and the shares, so it outlives either.
+-- The state hash serves both the waiters and the shares, so it outlives either. Returns whether it exists.
 function holders.keep_state(lock)
-  call('PEXPIRE', lock.state, WAITER_TTL_MS + (has_shares(lock) and lock.ttl or 0))
+  return call('PEXPIRE', lock.state, WAITER_TTL_MS + (has_shares(lock) and lock.ttl or 0)) == 1
 end
 
 local function follow_latest_share(lock)

@@ -28,37 +28,44 @@ local function drop_some_absent(lock)
   end
 end
 
--- Adds the sender's ticket, or refreshes it. Returns its rank and the epoch of the sender's presence.
-function queue.join(lock, id, details, rank)
-  local stored = call('HMGET', lock.state, request.client, id)
-  local presence = read_presence(stored[1])
+-- Gives the sender's presence a new deadline, once in a script.
+local function refresh_presence(lock)
+  local presence = read_presence(call('HGET', lock.state, request.client))
   if not presence then
     drop_some_absent(lock)
   end
-  local epoch = presence and presence.epoch or take_tokens(1)
+  lock.epoch = presence and presence.epoch or take_tokens(1)
   -- Only a subscriber that was seen here can be missed later. In Cluster it may be on any node.
-  local listens = not request.cluster and has_subscriber(request.client)
-
-  local queued_at = stored[2] and call('ZSCORE', lock.queue, id)
-  rank = queued_at or rank or take_tokens(1)
-  -- PEXPIRE comes first so that waiters keep their places when Redis is out of memory.
-  local existed = call('PEXPIRE', lock.queue, WAITER_TTL_MS) == 1
-  if not queued_at then
-    call('ZADD', lock.queue, rank, id)
-  end
-  if not existed then
-    call('PEXPIRE', lock.queue, WAITER_TTL_MS)
-  end
+  local listens = not request.cluster and has_subscriber(request.client) and '1' or '0'
   local now = now_ms()
-  local fresh = (now + WAITER_TTL_MS) .. ' ' .. epoch .. ' ' .. (request.clock - now) .. (listens and ' 1' or ' 0')
-  call('HSET', lock.state, id, cjson.encode(details), request.client, fresh)
-  holders.keep_state(lock)
-  return rank, epoch
+  -- PEXPIRE comes first so that waiters keep their places when Redis is out of memory.
+  local existed = holders.keep_state(lock)
+  local text = digits(now + WAITER_TTL_MS) .. ' ' .. lock.epoch .. ' ' .. (request.clock - now) .. ' ' .. listens
+  call('HSET', lock.state, request.client, text)
+  if not existed then
+    holders.keep_state(lock)
+  end
 end
 
+-- Adds the sender's ticket, or refreshes it. Returns its rank and the epoch of the sender's presence.
+function queue.join(lock, id, details, rank)
+  if not lock.epoch then
+    refresh_presence(lock)
+  end
+  rank = rank or take_tokens(1)
+  if call('ZADD', lock.queue, 'NX', rank, id) == 0 then
+    rank = call('ZSCORE', lock.queue, id)
+  end
+  call('PEXPIRE', lock.queue, WAITER_TTL_MS)
+  call('HSET', lock.state, id, cjson.encode(details))
+  return rank, lock.epoch
+end
+
+-- Returns whether the ticket was there.
 function queue.leave(lock, id)
   if call('ZREM', lock.queue, id) == 1 then
     call('HDEL', lock.state, id)
+    return true
   end
 end
 

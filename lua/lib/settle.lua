@@ -28,6 +28,7 @@ local function settle(lock)
     if not id then
       if not (has_shares(lock) or yield_left) then
         call('UNLINK', lock.state)
+        lock.epoch = nil
       end
       return not yield_left
     end

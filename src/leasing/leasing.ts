@@ -98,8 +98,8 @@ export class Leasing {
   }
 
   /** Releases a ticket that nobody wants any more. The store itself repeats this if it fails. */
-  discard(ticket: Ticket, later = false): Promise<true | Busy | Error> {
-    return new Promise((resolve) => this.store.release(ticket, { later }, { resolve, reject: resolve }));
+  discard(ticket: Ticket, relayed = false): Promise<true | Busy | Error> {
+    return new Promise((resolve) => this.store.release(ticket, { relayed }, { resolve, reject: resolve }));
   }
 
   lineOf(name: string): Line {

@@ -69,8 +69,8 @@ export interface Release {
   readonly token?: number;
   /** Keep the name taken for this long. */
   readonly keepMs?: number;
-  /** The request may be put off for a few milliseconds. */
-  readonly later?: boolean;
+  /** Its caller was served under another ticket's lease, so the request may be put off for a few milliseconds. */
+  readonly relayed?: boolean;
 }
 
 export interface Status {

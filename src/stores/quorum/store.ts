@@ -103,9 +103,12 @@ export class QuorumStore implements Store {
     const answers = await this.#askAll((store) => store.status(name));
     const held = answers.filter((status) => status !== undefined);
     if (answers.length - held.length >= this.#majority) return undefined;
+    // The hold lasts as long as a majority has it, and a server that has not answered may be among those.
+    const silent = this.#servers.length - answers.length;
+    const leases = held.map(({ leaseLeftMs }) => leaseLeftMs).sort((a, b) => b - a);
     return {
       ...mostSeen(held, ({ mode }) => mode.kind),
-      leaseLeftMs: Math.min(...held.map(({ leaseLeftMs }) => leaseLeftMs)),
+      leaseLeftMs: leases[Math.max(0, this.#majority - 1 - silent)] ?? 0,
       horizon: Math.max(...held.map(({ horizon }) => horizon)),
     };
   }

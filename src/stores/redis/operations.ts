@@ -165,9 +165,9 @@ export class End implements Operation {
 
   encode(input: unknown[]): void {
     const { id, mode } = this.ticket;
-    const { token, keepMs } = this.release;
+    const { token, keepMs, relayed = false } = this.release;
     const fence = token !== undefined && mode.kind === 'exclusive' && `${token}`;
-    if (keepMs) input.push('release', 3, id, fence, keepMs);
+    if (keepMs || relayed) input.push('release', 4, id, fence, keepMs || false, relayed);
     else input.push('release', 2, id, fence);
   }
 

@@ -103,7 +103,7 @@ export class RedisStore implements Store {
   }
 
   release(ticket: Ticket, release: Release, reply: Reply<true | Busy>): void {
-    this.#batcher.add(new End(ticket, release, reply, this.#aftercare), release.later);
+    this.#batcher.add(new End(ticket, release, reply, this.#aftercare), release.relayed);
   }
 
   async forceRelease(name: string, horizon: number): Promise<void> {
