@@ -172,7 +172,7 @@ export class QuorumStore implements Store {
     const { wakes } = contest;
     const outcome = await this.#attempt(ticket, bid, 'watch');
     if (typeof outcome === 'object') {
-      this.#leaveContest(ticket);
+      if (this.#leaveContest(ticket)) this.#wakeNext(ticket);
       return outcome;
     }
     contest.crowded = true;
@@ -200,10 +200,12 @@ export class QuorumStore implements Store {
   async #release(ticket: Ticket, release: Release): Promise<true | Busy> {
     const bid = this.#bids.get(ticket.id);
     this.#bids.delete(ticket.id);
-    this.#leaveContest(ticket);
+    // During a relay the next in line could only be refused, so it is woken when the lease ends.
+    if (this.#leaveContest(ticket) && !release.relayed) this.#wakeNext(ticket);
     if (!bid?.attempt) return bid?.busy ?? { type: 'busy', waiting: 0 };
     const ballots = bid.seats.map((seat) => seat.release(release));
     const tally = await askMajority(ballots, (answer) => answer === true);
+    if (bid.token !== undefined && this.#contests.has(ticket.name)) this.#wakeNext(ticket);
     if (tally.carried) return true;
     const denials = tally.answers.filter((answer) => answer !== true);
     if (denials.length > ballots.length - this.#majority) return bid.busy;
@@ -289,12 +291,17 @@ export class QuorumStore implements Store {
     };
   }
 
-  #leaveContest({ id, name }: Ticket): void {
+  /** Returns whether it has left others behind. */
+  #leaveContest({ id, name }: Ticket): boolean {
     const contest = this.#contests.get(name);
-    if (!contest?.ids.delete(id)) return;
+    if (!contest?.ids.delete(id)) return false;
     if (contest.ids.size === 0) this.#contests.delete(name);
-    // The next in line has not asked the servers to wake it yet.
-    else soon(() => this.#listener.wake(name, 0));
+    return contest.ids.size > 0;
+  }
+
+  /** The next in line has not asked the servers to wake it yet. */
+  #wakeNext({ name }: Ticket): void {
+    soon(() => this.#listener.wake(name, 0));
   }
 
   /** Hears every server that is not a straggler. */
