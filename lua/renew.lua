@@ -15,7 +15,9 @@ local function renew(lock, id, fence, mode, lease, count, adopt)
     return false
   end
 
-  write_count(lock.key, owner, count)
+  write_even_if_full(lock.key)
+  -- Before the TTL: a PEXPIRE can delete the hash at once, and HSET would make it anew without one.
+  call('HSET', lock.key, owner, count)
   if adopt then
     take_tokens(math.max(fence + RELAY_TURNS - take_tokens(0), 1))
   end

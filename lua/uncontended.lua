@@ -21,8 +21,10 @@ function uncontended.renew(key, id, fence, mode, lease, count, adopt)
     local owner = owner_field(id, fence, mode, request.identity)
     local stored_count = redis.pcall('HGET', key, owner)
     if type(stored_count) == 'string' then
+      -- The count goes first, as in renew.
       if stored_count ~= count then
-        write_count(key, owner, count)
+        write_even_if_full(key)
+        call('HSET', key, owner, count)
       end
       if lease > 0 then
         call('PEXPIRE', key, math.max(lease, call('PTTL', key)))

@@ -1,4 +1,4 @@
-import { Redis, type Cluster } from 'ioredis';
+import type { Cluster, Redis } from 'ioredis';
 import { Locks } from './client';
 import {
   checkInteger,
@@ -13,6 +13,7 @@ import { MemoryStore } from './stores/memory';
 import { QuorumStore } from './stores/quorum/store';
 import { RedisStore } from './stores/redis/store';
 import type { Store, StoreClient } from './stores/store';
+import { clientForUrl } from './url';
 
 const MEMORY_KEYS = ['watchdogMs', 'label'];
 const REDIS_KEYS = ['redis', 'quorum', 'prefix', 'unavailableMs', 'replicas', 'redisson', ...MEMORY_KEYS];
@@ -76,23 +77,7 @@ function toClient(option: string, value: unknown): Redis | Cluster {
       `${option} must be an ioredis Redis or Cluster, or a redis:// URL; got ${show(value)}.`,
     );
   }
-  const url = /^(\/|\w+:\/\/)/.test(value) ? value : `redis://${value}`;
-  if (url.startsWith('/') || isRedisUrl(url)) return new Redis(url, { lazyConnect: true });
-  // The URL is not shown, since it may hold a password.
-  throw new TypeError(
-    `${option} is not a Redis URL. Write redis://[user:password@]host[:port][/db], or rediss:// for TLS, ` +
-      'with special characters in the password percent-encoded.',
-  );
-}
-
-/** ioredis would take any text for a host name. */
-function isRedisUrl(url: string): boolean {
-  try {
-    decodeURIComponent(url);
-    return /^rediss?:\/\/[^/]*(\/\d*)?(\?.*)?$/.test(url) && new URL(url).host !== '';
-  } catch {
-    return false;
-  }
+  return clientForUrl(option, value);
 }
 
 function toQuorum(servers: unknown): (Redis | Cluster)[] {

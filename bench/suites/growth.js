@@ -1,4 +1,5 @@
 // Whether the costs stay flat as queues, held locks and uptime grow.
+const { spawnSync } = require('node:child_process');
 const { startSingle } = require('../../test/support');
 const { startWorker, stopWorkers } = require('../processes');
 const { interleave } = require('../rounds');
@@ -9,10 +10,16 @@ const SCRIPT_LIMIT_US = 5000;
 // A collector that tidies up in the background would be taken for the work of heartbeats.
 const V8_FLAGS = ['--expose-gc', '--no-concurrent-sweeping', '--no-memory-reducer'];
 
+/** SLOWLOG would count the time for which Node's threads push Redis off its core. Only Linux has `taskset`. */
+function pin(pid, core) {
+  spawnSync('taskset', ['--all-tasks', '--cpu-list', '--pid', String(core), String(pid)]);
+}
+
 /** Runs `use` on a fresh process, and adds what SLOWLOG saw of the scripts. */
 async function inFreshProcess({ admin, description }, profile, use) {
   const worker = startWorker('growth', { profile, execArgv: V8_FLAGS });
   try {
+    pin(worker.pid, 1);
     await admin.slowlog('RESET');
     const figures = await use((method, ...args) => worker.call(method, description, ...args));
     const scripts = (await admin.slowlog('GET', -1)).filter(([, , , [command]]) => /^eval/i.test(command));
@@ -51,6 +58,7 @@ async function run(options) {
     args: ['--slowlog-log-slower-than', LOGGED_US, '--slowlog-max-len', 100_000],
   });
   try {
+    pin(deployment.servers[0].pid, 0);
     const results = {};
     for (const name of options.workloads(WORKLOADS))
       results[name] = await WORKLOADS[name](deployment, options);

@@ -4,7 +4,8 @@
 -- x (exclusive), r (shared) or "permits/capacity". An exclusive hold is that hash and its TTL, nothing else.
 -- Other holds are shares: each has its own deadline in `leases`, and the hash lives until the latest.
 --
--- `lock` is a table of the four key names. holders.load adds `mode` (nil while free) and `used` (by shares).
+-- `lock` is a table of the four key names. holders.load adds `mode` (nil while free), `owner` (any one), `ttl`
+-- and `used` (by shares), and every change keeps them true.
 
 local holders = {}
 
@@ -147,8 +148,7 @@ end
 -- Gives a hold at least `ttl` ms from now.
 function holders.extend(lock, owner, ttl)
   if has_shares(lock) then
-    -- As in write_count, for when Redis is out of memory.
-    call('HDEL', lock.key, '')
+    write_even_if_full(lock.key)
     call('ZADD', lock.leases, 'GT', now_ms() + ttl, owner)
     follow_latest_share(lock)
   elseif ttl > 0 then

@@ -11,7 +11,7 @@ local request = {
   cluster = input[5],
   redisson = input[6],
   clock = input[7], -- the client's own monotonic time in ms, taken before it sent the request
-  reconnected = input[8], -- whether it did so in the last few seconds
+  reconnected = input[8], -- whether it had to reconnect in the last few seconds
   steps_left = 200, -- bounds the queue work of one script; see settle
 }
 local FIRST_OPERATION = 9
@@ -35,9 +35,7 @@ local function owner_field(id, fence, mode, identity)
   return id .. ' ' .. fence .. ' ' .. mode .. ' ' .. identity
 end
 
--- Call this before setting the TTL: a PEXPIRE can delete the hash at once, and HSET would make it anew without one.
-local function write_count(key, owner, count)
-  -- A script that opens with a deletion may go on writing when Redis is out of memory.
+-- A script that opens with a deletion may go on writing when Redis is out of memory. This one deletes nothing.
+local function write_even_if_full(key)
   call('HDEL', key, '')
-  call('HSET', key, owner, count)
 end

@@ -1,5 +1,6 @@
 import { Cluster, Redis, type RedisOptions } from 'ioredis';
 import { createLocks, type Locks, type MemoryLocksOptions } from '../index';
+import { clientForUrl } from '../url';
 import { EXIT, Failure } from './failures';
 import { complain, keepSecret } from './output';
 
@@ -69,17 +70,7 @@ function clientFor(servers: Server[], { cluster, sentinel }: ConnectionOptions):
 }
 
 function parseUrl(url: string): Server {
-  try {
-    // ioredis takes any text for a host name. With a stray `/`, `?` or `#` that is a part of the password.
-    if (!/^(\/|rediss?:\/\/[^/?#]+(\/\d*)?(\?[^@]*)?$)/.test(url)) throw new URIError();
-    const { options } = new Redis(url, { lazyConnect: true });
-    keepSecret(options.password);
-    return options;
-  } catch {
-    throw new Failure(
-      EXIT.usage,
-      '--url or REDIS_URL is not a Redis URL. Write redis://[user:password@]host[:port][/db], or rediss:// ' +
-        'for TLS, with special characters in the password percent-encoded.',
-    );
-  }
+  const { options } = clientForUrl('--url or REDIS_URL', url);
+  keepSecret(options.password);
+  return options;
 }

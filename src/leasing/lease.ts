@@ -86,7 +86,7 @@ export class Lease {
   renew(): void {
     if (this.#ended || this.#renewal) return;
     if (!this.isValid) return this.lose('expired');
-    // While no renewal is due, the deadline is far off and needs no timer.
+    // Between renewals the deadline is far off, so a watchdog's lease needs its timer only now.
     this.#setAlarm();
     this.#renewal = this.#send(this.fixed ? 0 : this.ticket.leaseMs, Infinity, (error) => {
       this.#renewal = undefined;

@@ -1,4 +1,3 @@
-import { atMost } from '../../timers';
 import {
   promised,
   StoreError,
@@ -6,55 +5,9 @@ import {
   type Grant,
   type Release,
   type Renewal,
-  type Reply,
-  type Store,
   type Ticket,
 } from '../store';
-
-const PROBE_MS = 100;
-const CLOSE_MS = 500;
-
-/** One server of a quorum. While it is failing it gets a probe now and then, not the whole load. */
-export class Server {
-  #failure: StoreError | undefined;
-  #probeAt = 0;
-  readonly #releases = new Set<Promise<unknown>>();
-
-  constructor(readonly store: Store) {}
-
-  ask<T>(request: (store: Store, reply: Reply<T>) => void): Promise<T> {
-    return new Promise((resolve, reject) => {
-      if (this.#failure) {
-        if (performance.now() < this.#probeAt) throw this.#failure;
-        this.#probeAt = performance.now() + PROBE_MS;
-      }
-      request(this.store, {
-        resolve: (answer) => {
-          this.#failure = undefined;
-          resolve(answer);
-        },
-        reject: (error) => {
-          if (error instanceof StoreError && error.transient && !error.mayRun) {
-            this.#failure = error;
-            this.#probeAt = performance.now() + PROBE_MS;
-          }
-          reject(error);
-        },
-      });
-    });
-  }
-
-  /** A release counts once a majority has answered. On the slower servers it goes on, and `close` waits for it. */
-  seeOut<T>(release: Promise<T>): Promise<T> {
-    this.#releases.add(release);
-    return release.finally(() => this.#releases.delete(release));
-  }
-
-  async close(): Promise<void> {
-    await atMost(CLOSE_MS, Promise.allSettled(this.#releases));
-    await this.store.close();
-  }
-}
+import type { Server } from './server';
 
 /** One attempt's part on one server. */
 export class Seat {

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Holder, LockState, Waiter } from '../../state';
+import type { LockState } from '../../state';
 import { soon } from '../../timers';
 import {
   HEARTBEAT_MS,
@@ -18,9 +18,11 @@ import {
   type StoreListener,
   type Ticket,
 } from '../store';
+import { mergeStates, mergeStatuses, ticketIdOf } from './merge';
 import { askMajority, majorityOf, noMajority, poll } from './poll';
 import { Proposer } from './proposer';
-import { Seat, Server } from './seat';
+import { Seat } from './seat';
+import { Server } from './server';
 
 /** What the quorum knows of one ticket. */
 interface Bid {
@@ -46,8 +48,6 @@ interface Contest {
   /** Whether newcomers line up in this process. Readers need not, until one is refused or a writer comes. */
   crowded: boolean;
 }
-
-const ticketIdOf = (attemptId: string): string => attemptId.replace(/\.\d+/, '');
 
 /**
  * Redlock: a hold counts while a majority of independent servers has it. They keep no common queue,
@@ -100,36 +100,11 @@ export class QuorumStore implements Store {
   }
 
   async status(name: string): Promise<Status | undefined> {
-    const answers = await this.#askAll((store) => store.status(name));
-    const held = answers.filter((status) => status !== undefined);
-    if (answers.length - held.length >= this.#majority) return undefined;
-    // The hold lasts as long as a majority has it, and a server that has not answered may be among those.
-    const silent = this.#servers.length - answers.length;
-    const leases = held.map(({ leaseLeftMs }) => leaseLeftMs).sort((a, b) => b - a);
-    return {
-      ...mostSeen(held, ({ mode }) => mode.kind),
-      leaseLeftMs: leases[Math.max(0, this.#majority - 1 - silent)] ?? 0,
-      horizon: Math.max(...held.map(({ horizon }) => horizon)),
-    };
+    return mergeStatuses(await this.#askAll((store) => store.status(name)), this.#servers.length);
   }
 
   async inspect(name: string): Promise<LockState> {
-    const states = await this.#askAll((store) => store.inspect(name));
-    const sightings = new Map<string, Holder[]>();
-    const waiters = new Map<string, Waiter>();
-    for (const state of states) {
-      for (const holder of state.holders)
-        sightings.set(holder.id, [...(sightings.get(holder.id) ?? []), holder]);
-      for (const waiter of state.waiters) waiters.set(ticketIdOf(waiter.id), waiter);
-    }
-    const holders = [...sightings.values()]
-      .filter((seen) => states.length - seen.length < this.#majority)
-      .map((seen) => ({
-        ...mostSeen(seen, ({ token, count }) => `${token} ${count}`),
-        id: ticketIdOf(seen[0]!.id),
-      }));
-    for (const { id } of holders) waiters.delete(id);
-    return { holders, waiters: [...waiters].map(([id, waiter]) => ({ ...waiter, id })) };
+    return mergeStates(await this.#askAll((store) => store.inspect(name)), this.#servers.length);
   }
 
   /** Every majority has every held lock on one of its servers. */
@@ -311,12 +286,6 @@ export class QuorumStore implements Store {
     );
     return (await askMajority(ballots)).answers;
   }
-}
-
-/** A straggler may still have an earlier hold, its own token or an old count. */
-function mostSeen<T>(sightings: T[], describe: (sighting: T) => string): T {
-  const votes = (one: T): number => sightings.filter((other) => describe(other) === describe(one)).length;
-  return sightings.reduce((best, one) => (votes(one) > votes(best) ? one : best));
 }
 
 /** A server's own store repeats a release that fails. */

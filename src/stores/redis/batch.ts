@@ -3,7 +3,7 @@ import { StoreError } from '../store';
 import { failure } from './failures';
 import type { Keys } from './keys';
 import type { Link, ScriptCall } from './link';
-import { Acquire, errorOf, type Operation, type Run } from './operations';
+import { AcquireOperation, errorOf, type Operation, type Run } from './operations';
 import type { Topology } from './topology';
 import type { WireFailure, WireReply } from './wire';
 
@@ -93,7 +93,7 @@ export class Batcher {
     let sentAt = 0;
     return {
       claims: () => operations.some((operation) => operation.claims),
-      waits: () => operations.some((operation) => operation instanceof Acquire),
+      waits: () => operations.some((operation) => operation instanceof AcquireOperation),
       encode: () => {
         const keys = this.#keys.declared(slot, operations);
         sentAt = Math.floor(performance.now());

@@ -44,7 +44,7 @@ export function errorOf(
   { refused, detail = '', failed }: wire.WireFailure,
   operation: Operation,
 ): Error | undefined {
-  if (refused === 'kind' && operation instanceof Acquire) {
+  if (refused === 'kind' && operation instanceof AcquireOperation) {
     return kindConflict(operation.name, wire.decodeMode(detail), operation.ticket.mode);
   }
   if (refused === 'foreign') {
@@ -58,7 +58,7 @@ export function errorOf(
   return new StoreError(message, cause, transient, true);
 }
 
-export class Acquire implements Operation {
+export class AcquireOperation implements Operation {
   constructor(
     readonly ticket: Ticket,
     private readonly ifBusy: Exclude<IfBusy, 'queue-later'>,
@@ -108,7 +108,7 @@ export class Acquire implements Operation {
   }
 }
 
-export class Renew implements Operation {
+export class RenewOperation implements Operation {
   constructor(
     private readonly ticket: Ticket,
     private readonly renewal: Renewal,
@@ -147,7 +147,7 @@ export class Renew implements Operation {
   }
 }
 
-export class End implements Operation {
+export class ReleaseOperation implements Operation {
   constructor(
     private readonly ticket: Ticket,
     private readonly release: Release,
@@ -184,7 +184,7 @@ export class End implements Operation {
 }
 
 /** An operation without a ticket, whose result is passed on as it is. */
-export class Query<T> implements Operation {
+export class QueryOperation<T> implements Operation {
   readonly claims = false;
 
   constructor(

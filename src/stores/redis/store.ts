@@ -19,7 +19,13 @@ import { Batcher } from './batch';
 import { failure } from './failures';
 import { Inbox } from './inbox';
 import { Keys } from './keys';
-import { Acquire, End, Query, Renew, type Aftercare } from './operations';
+import {
+  AcquireOperation,
+  ReleaseOperation,
+  QueryOperation,
+  RenewOperation,
+  type Aftercare,
+} from './operations';
 import { RedissonChannels } from './redisson';
 import { Sweeper } from './sweeper';
 import { ClusterMap, SingleServer, type Topology } from './topology';
@@ -95,15 +101,15 @@ export class RedisStore implements Store {
     const later = ifBusy === 'queue-later';
     this.#acquires = true;
     this.#inbox.open();
-    this.#batcher.add(new Acquire(ticket, later ? 'queue' : ifBusy, reply, this.#aftercare), later);
+    this.#batcher.add(new AcquireOperation(ticket, later ? 'queue' : ifBusy, reply, this.#aftercare), later);
   }
 
   renew(ticket: Ticket, renewal: Renewal, reply: Reply<boolean>): void {
-    this.#batcher.add(new Renew(ticket, renewal, reply));
+    this.#batcher.add(new RenewOperation(ticket, renewal, reply));
   }
 
   release(ticket: Ticket, release: Release, reply: Reply<true | Busy>): void {
-    this.#batcher.add(new End(ticket, release, reply, this.#aftercare), release.relayed);
+    this.#batcher.add(new ReleaseOperation(ticket, release, reply, this.#aftercare), release.relayed);
   }
 
   async forceRelease(name: string, horizon: number): Promise<void> {
@@ -169,6 +175,6 @@ export class RedisStore implements Store {
   }
 
   #query<T>(name: string, operation: string, ...args: string[]): Promise<T> {
-    return promised((reply) => this.#batcher.add(new Query(name, [operation, ...args], reply)));
+    return promised((reply) => this.#batcher.add(new QueryOperation(name, [operation, ...args], reply)));
   }
 }

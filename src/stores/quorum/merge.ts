@@ -1,0 +1,47 @@
+// One picture of a lock from the answers of a majority.
+import type { Holder, LockState, Waiter } from '../../state';
+import type { Status } from '../store';
+import { majorityOf } from './poll';
+
+/** On the servers, each attempt of a ticket has an id of its own. */
+export function ticketIdOf(attemptId: string): string {
+  return attemptId.replace(/\.\d+/, '');
+}
+
+export function mergeStatuses(answers: (Status | undefined)[], servers: number): Status | undefined {
+  const majority = majorityOf(servers);
+  const held = answers.filter((status) => status !== undefined);
+  if (answers.length - held.length >= majority) return undefined;
+  // The hold lasts as long as a majority has it, and a server that has not answered may be among those.
+  const silent = servers - answers.length;
+  const leases = held.map(({ leaseLeftMs }) => leaseLeftMs).sort((a, b) => b - a);
+  return {
+    ...mostSeen(held, ({ mode }) => mode.kind),
+    leaseLeftMs: leases[Math.max(0, majority - 1 - silent)] ?? 0,
+    horizon: Math.max(...held.map(({ horizon }) => horizon)),
+  };
+}
+
+export function mergeStates(states: LockState[], servers: number): LockState {
+  const sightings = new Map<string, Holder[]>();
+  const waiters = new Map<string, Waiter>();
+  for (const state of states) {
+    for (const holder of state.holders)
+      sightings.set(holder.id, [...(sightings.get(holder.id) ?? []), holder]);
+    for (const waiter of state.waiters) waiters.set(ticketIdOf(waiter.id), waiter);
+  }
+  const holders = [...sightings]
+    .filter(([, seen]) => states.length - seen.length < majorityOf(servers))
+    .map(([id, seen]) => ({
+      ...mostSeen(seen, ({ token, count }) => `${token} ${count}`),
+      id: ticketIdOf(id),
+    }));
+  for (const { id } of holders) waiters.delete(id);
+  return { holders, waiters: [...waiters].map(([id, waiter]) => ({ ...waiter, id })) };
+}
+
+/** A straggler may still have an earlier hold, its own token or an old count. */
+function mostSeen<T>(sightings: T[], describe: (sighting: T) => string): T {
+  const votes = (one: T): number => sightings.filter((other) => describe(other) === describe(one)).length;
+  return sightings.reduce((best, one) => (votes(one) > votes(best) ? one : best));
+}
