@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LockLostError } from '../errors';
 import { Patience } from '../leasing/patience';
+import { abandon, settleAll } from '../ownership/leaving';
 import type { Owner } from '../ownership/owner';
 import { Section } from '../ownership/section';
 import { backgroundInterval } from '../timers';
@@ -9,15 +10,6 @@ import { BACK_OFF } from './slow-waits';
 
 const MAX_LOSSES = 3;
 const HEAD_START_MS = 250;
-
-/** Waits for all, then rejects with the first failure if there was one. */
-export async function settleAll(steps: Promise<void>[]): Promise<void> {
-  for (const step of await Promise.allSettled(steps)) if (step.status === 'rejected') throw step.reason;
-}
-
-export async function abandon(sections: readonly Section[]): Promise<void> {
-  await Promise.allSettled(sections.map((section) => section.leave()));
-}
 
 /** Enters all members or none. They are sorted, so two multi-locks cannot wait for each other. */
 export async function gather(

@@ -2,9 +2,9 @@ import { LockNotHeldError } from '../errors';
 import { Patience } from '../leasing/patience';
 import { checkFunction, checkInteger } from '../options';
 import { currentContext, findSection, leaveFrom, runInSections } from '../ownership/context';
+import { abandon, settleAll } from '../ownership/leaving';
 import type { Section } from '../ownership/section';
 import { sectionsOf, type Entered, type Runtime } from './entry';
-import { abandon, settleAll } from './gather';
 
 /** What the holder of a lock is given. Its members can be destructured. */
 export interface Hold {
@@ -115,7 +115,7 @@ export class Handle extends SectionsHold implements LockHandle {
       this.#runtime.slowWaits.removeHandle(section.owner);
       return leaveFrom(context, section);
     });
-    return (this.#released = leaving.length === 1 ? leaving[0]! : settleAll(leaving));
+    return (this.#released = settleAll(leaving));
   };
 
   readonly run = async <T>(body: Body<T>): Promise<T> => {

@@ -1,9 +1,9 @@
 // Redisson's call style: lock() and unlock() inside runAsOwner.
 import { LockNotHeldError, LockUsageError } from '../errors';
 import { currentContext, findSection, leaveFrom, runInScope, type Context } from '../ownership/context';
+import { abandon, settleAll } from '../ownership/leaving';
 import { Scope } from '../ownership/scope';
 import { Refusal, sectionsOf, type Entered, type Member, type Runtime } from './entry';
-import { abandon, settleAll } from './gather';
 
 export async function runAsOwner<T>(fn: () => T | PromiseLike<T>): Promise<T> {
   const scope = new Scope(currentContext()?.scope);
@@ -82,5 +82,5 @@ export async function unlockInScope({ leasing }: Runtime, members: readonly Memb
     scope.delete(section);
     return leaveFrom(context, section);
   });
-  await (leaving.length === 1 ? leaving[0] : settleAll(leaving));
+  await settleAll(leaving);
 }

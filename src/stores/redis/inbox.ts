@@ -1,3 +1,4 @@
+import { RESERVED_PREFIX } from '../../options';
 import { HEARTBEAT_MS, RELAY_TURNS, type StoreClient } from '../store';
 import { isReply } from './failures';
 import type { Keys } from './keys';
@@ -96,7 +97,7 @@ export class Inbox {
     this.#client.listener.warn(
       'NO_CHANNEL_ACCESS',
       'This Redis user may not use the channels of the locks, so waiters are woken only by their heartbeat, ' +
-        `up to ${HEARTBEAT_MS} ms late. Add the ACL rights &${this.#keys.scanPattern('~baton:*')} +subscribe +publish.`,
+        `up to ${HEARTBEAT_MS} ms late. Add the ACL rights &${this.#keys.scanPattern(`${RESERVED_PREFIX}*`)} +subscribe +publish.`,
     );
   }
 

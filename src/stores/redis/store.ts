@@ -16,6 +16,7 @@ import {
   type Ticket,
 } from '../store';
 import { Batcher } from './batch';
+import { ClusterMap } from './cluster-map';
 import { failure } from './failures';
 import { Inbox } from './inbox';
 import { Keys } from './keys';
@@ -27,8 +28,9 @@ import {
   type Aftercare,
 } from './operations';
 import { RedissonChannels } from './redisson';
+import { SingleServer } from './single-server';
 import { Sweeper } from './sweeper';
-import { ClusterMap, SingleServer, type Topology } from './topology';
+import type { Topology } from './topology';
 import * as wire from './wire';
 
 export interface RedisStoreOptions {

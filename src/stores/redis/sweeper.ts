@@ -33,10 +33,10 @@ export class Sweeper {
     const repeatUntil = (this.#unanswered.get(ticket) ?? -Infinity) + LATE_MS;
     const giveUpAt = performance.now() + Math.max(ticket.leaseMs, LATE_MS);
     this.#chores.set(ticket, { release, repeatUntil, giveUpAt, running: false });
-    this.#timer ??= backgroundInterval(() => this.sweep(), HEARTBEAT_MS);
+    this.#timer ??= backgroundInterval(() => this.#sweep(), HEARTBEAT_MS);
   }
 
-  sweep(): void {
+  #sweep(): void {
     const now = performance.now();
     for (const [ticket, chore] of this.#chores) {
       if (now > chore.giveUpAt) this.#chores.delete(ticket);
