@@ -1,5 +1,5 @@
 import * as baton from 'redis-baton';
-import { failure, nothing } from '../conformance/tools';
+import { failureOf, nothing } from '../conformance/tools';
 import { assertNoLeaks, startServer } from '../support';
 
 const { createLocks, LockError } = baton;
@@ -53,7 +53,7 @@ const ERRORS = {
 test.each(Object.entries(ERRORS))(
   '%s is a LockError with its code, the name and a plain message',
   async (name, { code, says, cause }) => {
-    const error = await failure(cause(locks.getLock('goods:001')));
+    const error = await failureOf(cause(locks.getLock('goods:001')));
     expect(Object.keys(ERRORS).filter((other) => error instanceof baton[other])).toEqual([name]);
     expect(error).toBeInstanceOf(LockError);
     expect(error).toBeInstanceOf(Error);
@@ -65,6 +65,6 @@ test.each(Object.entries(ERRORS))(
 );
 
 test('LockUnavailableError has what Redis said as its cause', async () => {
-  const error = await failure(ERRORS.LockUnavailableError.cause({ name: 'a' }));
+  const error = await failureOf(ERRORS.LockUnavailableError.cause({ name: 'a' }));
   expect(error.cause.message).toContain('WRONGPASS');
 });

@@ -1,12 +1,11 @@
 // Small pieces that the subjects share. None of them knows a store.
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { aborted, failureOf, range } from '../support/steps';
 
-export { nextTurn, sleep };
+export { aborted, failureOf, nextTurn, range, sleep };
 
 /** Short enough to outlast in a test, long enough for a loaded machine to renew. */
 export const WATCHDOG_MS = 2500;
-
-export const range = (count) => Array.from({ length: count }, (_, i) => i);
 
 /** Runs `fn(i)` so many times at once. */
 export const times = (count, fn) => track(Promise.all(range(count).map((i) => fn(i)))).result;
@@ -27,20 +26,6 @@ export function track(result) {
   result.then(settle, settle);
   return tracked;
 }
-
-/** The reason for which a promise rejects. */
-export const failure = (promise) =>
-  promise.then(
-    () => Promise.reject(new Error('Expected a rejection.')),
-    (error) => error,
-  );
-
-/** Resolves with the reason once the signal has aborted. */
-export const aborted = (signal) =>
-  new Promise((resolve) => {
-    if (signal.aborted) resolve(signal.reason);
-    else signal.addEventListener('abort', () => resolve(signal.reason));
-  });
 
 /** Whether all the signals have aborted, once the timers that a stalled process has left overdue have run. */
 export async function haveAborted(...signals) {

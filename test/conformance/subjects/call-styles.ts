@@ -1,5 +1,5 @@
 import { LockNotHeldError } from 'redis-baton';
-import { exclusiveKinds, failure, locked, nothing } from '../tools';
+import { exclusiveKinds, failureOf, locked, nothing } from '../tools';
 
 export function callStyles({ it, ordered }) {
   const reading = (locks) => locks.getReadWriteLock('a').readLock;
@@ -99,8 +99,8 @@ export function callStyles({ it, ordered }) {
       const throwing = () => {
         throw thrown;
       };
-      expect(await failure(lock.withLock(throwing))).toBe(thrown);
-      expect(await failure(lock.tryWithLock(async () => throwing()))).toBe(thrown);
+      expect(await failureOf(lock.withLock(throwing))).toBe(thrown);
+      expect(await failureOf(lock.tryWithLock(async () => throwing()))).toBe(thrown);
       expect(await lock.isLocked()).toBe(false);
     }
   });

@@ -3,7 +3,7 @@ import { connect, until } from '../../support';
 import {
   aborted,
   collect,
-  failure,
+  failureOf,
   gate,
   nothing,
   sleep,
@@ -30,7 +30,8 @@ export function closing({ it, slow, ordered, onRedis }) {
       locks.once('a', nothing, { keepMs: 0 }),
       collect(locks.list()),
     ];
-    for (const error of await Promise.all(calls.map(failure))) expect(error).toBeInstanceOf(LockClosedError);
+    for (const error of await Promise.all(calls.map(failureOf)))
+      expect(error).toBeInstanceOf(LockClosedError);
   });
 
   it('rejects waiters at once, and lets a running body finish and re-enter', async ({ locks, queued }) => {
@@ -66,7 +67,7 @@ export function closing({ it, slow, ordered, onRedis }) {
   it('aborts the bodies and handles that outlast drainMs', async ({ locks }) => {
     const hold = await get(locks, 'a').acquire();
     const entered = gate();
-    const running = failure(get(locks, 'b').withLock(({ signal }) => (entered.open(), aborted(signal))));
+    const running = failureOf(get(locks, 'b').withLock(({ signal }) => (entered.open(), aborted(signal))));
     await entered.opened;
     const start = performance.now();
     await locks.close({ drainMs: 50 });

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { LockLostError } from 'redis-baton';
-import { aborted, failure, nextTurn, nothing, sleep, times } from '../tools';
+import { aborted, failureOf, nextTurn, nothing, sleep, times } from '../tools';
 
 function record(locks) {
   const seen = [];
@@ -58,7 +58,7 @@ export function events({ it, slow, ordered }) {
     const seen = record(locks);
     await rival.getLock('a').forceUnlock();
     const error = await aborted(hold.signal);
-    await failure(hold.release());
+    await failureOf(hold.release());
     expect(seen).toEqual([expect.objectContaining({ event: 'lost', name: 'a', token: hold.token, error })]);
   });
 

@@ -1,5 +1,5 @@
 import { LockUsageError } from 'redis-baton';
-import { collect, failure, nothing } from '../tools';
+import { collect, failureOf, nothing } from '../tools';
 
 export function kindsInConflict({ it, ordered, onRedis }) {
   it('a plain lock is the write side of the read/write lock of its name', async ({
@@ -37,7 +37,7 @@ export function kindsInConflict({ it, ordered, onRedis }) {
             locks.detach(() => KINDS[wanted](rival).withLock(body)),
             locks.detach(() => KINDS[wanted](rival).tryWithLock(body)),
           ];
-          for (const error of await Promise.all(calls.map(failure))) {
+          for (const error of await Promise.all(calls.map(failureOf))) {
             expect(error).toBeInstanceOf(LockUsageError);
             expect(error.message).toMatch(
               new RegExp(`in use as ${held}.* as ${wanted}`.replace('read ', '')),
@@ -78,7 +78,7 @@ export function kindsInConflict({ it, ordered, onRedis }) {
           lock.tryAcquire(),
           lock.forceUnlock(),
           locks.getMultiLock(['a', lock]).acquire(),
-        ].map(failure),
+        ].map(failureOf),
       ]);
       expect(neighbour).toBe('served');
       for (const error of errors) {

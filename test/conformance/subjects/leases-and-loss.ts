@@ -4,7 +4,7 @@ import {
   aborted,
   blockEventLoop,
   exclusiveKinds,
-  failure,
+  failureOf,
   haveAborted,
   locked,
   nothing,
@@ -181,11 +181,11 @@ export function leasesAndLoss({ it, slow, ordered, onRedis }) {
     const block = async () => {
       blockEventLoop(750);
       seen.held = [renewed, fixed, throwing].map((lock) => lock.isHeldByCurrentOwner());
-      seen.reentry = await failure(renewed.withLock(nothing));
+      seen.reentry = await failureOf(renewed.withLock(nothing));
       throw new Error('own');
     };
-    const inFixed = async () => (seen.throwing = await failure(throwing.withLock(block)));
-    const inRenewed = async () => (seen.fixed = await failure(fixed.withLock(inFixed, { leaseMs: 700 })));
+    const inFixed = async () => (seen.throwing = await failureOf(throwing.withLock(block)));
+    const inRenewed = async () => (seen.fixed = await failureOf(fixed.withLock(inFixed, { leaseMs: 700 })));
     await expect(renewed.withLock(inRenewed)).rejects.toThrow(LockLostError);
     expect(seen).toEqual({
       held: [false, false, false],

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { LockLostError, LockTimeoutError, LockUsageError } from 'redis-baton';
-import { aborted, createRoom, failure, gate, range, sleep, times, track } from '../tools';
+import { aborted, createRoom, failureOf, gate, range, sleep, times, track } from '../tools';
 
 // In Cluster these lie in different slots.
 const NAMES = ['a', 'b', 'c', 'd'];
@@ -42,14 +42,14 @@ export function multiLock({ it, slow }) {
       expect(await multi.tryAcquire()).toBeNull();
       expect(await heldOf(locks)).toEqual([busy]);
 
-      const timeout = await failure(multi.acquire({ waitMs: 30 }));
+      const timeout = await failureOf(multi.acquire({ waitMs: 30 }));
       expect(timeout).toBeInstanceOf(LockTimeoutError);
       expect([timeout.lockName, await heldOf(locks)]).toEqual([busy, [busy]]);
 
       const controller = new AbortController();
       const waiter = await queued(() => multi.acquire({ signal: controller.signal }));
       controller.abort('enough');
-      expect([await failure(waiter.result), await heldOf(locks)]).toEqual(['enough', [busy]]);
+      expect([await failureOf(waiter.result), await heldOf(locks)]).toEqual(['enough', [busy]]);
     });
   }
 
@@ -98,7 +98,7 @@ export function multiLock({ it, slow }) {
     locks,
     rival,
   }) => {
-    const error = await failure(
+    const error = await failureOf(
       locks.getMultiLock(NAMES).withLock(async ({ signal }) => {
         await rival.getLock('c').forceUnlock();
         await aborted(signal);

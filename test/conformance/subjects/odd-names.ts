@@ -1,4 +1,4 @@
-import { collect, failure, namesIn, nothing, times } from '../tools';
+import { collect, failureOf, namesIn, nothing, times } from '../tools';
 
 const FAMILIES = {
   braces: ['a', '{a}', 'a{b', 'a}b', 'a{}b', '{}', '}{', 'x{t}y', '{a}{b}', '{{a}}', 'a{}b}'],
@@ -59,7 +59,7 @@ export function oddNames({ it }) {
   it('keep their control characters out of error messages', async ({ locks, rival }) => {
     const name = 'a\n\x1b[2J\x9b\u202e';
     await using _hold = await rival.getLock(name).acquire();
-    const error = await failure(locks.getLock(name).withLock(nothing, { waitMs: 0 }));
+    const error = await failureOf(locks.getLock(name).withLock(nothing, { waitMs: 0 }));
     expect(error.lockName).toBe(name);
     expect(error.message).toMatch(/^[ -~]+$/);
   });

@@ -1,5 +1,5 @@
 import { LockLostError, LockNotHeldError, LockTimeoutError, LockUsageError } from 'redis-baton';
-import { aborted, createRoom, failure, gate, locked, nothing, times, track } from '../tools';
+import { aborted, createRoom, failureOf, gate, locked, nothing, times, track } from '../tools';
 
 export function ownerScopes({ it }) {
   it('refuses lock, tryLock and unlock outside runAsOwner, and shows both ways to write it', async ({
@@ -8,7 +8,7 @@ export function ownerScopes({ it }) {
     const lock = locks.getLock('a');
     const expectRefusals = async () => {
       for (const method of ['lock', 'tryLock', 'unlock']) {
-        const error = await failure(lock[method]());
+        const error = await failureOf(lock[method]());
         expect(error).toBeInstanceOf(LockUsageError);
         expect(error.message).toMatch(/withLock\(.*runAsOwner\(/);
       }
@@ -37,7 +37,7 @@ export function ownerScopes({ it }) {
   it('refuses a lock() while another of the same scope and lock is pending', ({ locks }) =>
     locks.runAsOwner(async () => {
       const lock = locks.getLock('a');
-      const [, error] = await Promise.all([lock.lock(), failure(lock.lock())]);
+      const [, error] = await Promise.all([lock.lock(), failureOf(lock.lock())]);
       expect(error).toBeInstanceOf(LockUsageError);
       expect(error.message).toContain('parallel');
       expect(lock.getHoldCount()).toBe(1);
@@ -84,7 +84,7 @@ export function ownerScopes({ it }) {
 
   it('releases what a scope leaves locked, and reports it', async ({ locks }) => {
     const [a, b] = [locks.getLock('a'), locks.getLock('b')];
-    const error = await failure(
+    const error = await failureOf(
       locks.runAsOwner(async () => {
         for (const lock of [a, a, b]) await lock.lock();
       }),

@@ -6,7 +6,7 @@ import {
   aborted,
   createRoom,
   exclusiveKinds,
-  failure,
+  failureOf,
   gate,
   nextTurn,
   nothing,
@@ -123,8 +123,8 @@ export function ownership({ it, slow, ordered, onRedis }) {
     return lock.withLock(async () => {
       const [first, controller, body] = [gate(), new AbortController(), jest.fn()];
       const running = lock.withLock(() => first.opened);
-      const timed = failure(lock.withLock(body, { waitMs: 20 }));
-      const cancelled = failure(lock.withLock(body, { signal: controller.signal }));
+      const timed = failureOf(lock.withLock(body, { waitMs: 20 }));
+      const cancelled = failureOf(lock.withLock(body, { signal: controller.signal }));
       const last = track(lock.withLock(() => lock.getHoldCount()));
       expect(await lock.tryWithLock(body)).toEqual({ acquired: false });
       expect(await timed).toBeInstanceOf(LockTimeoutError);
@@ -144,8 +144,8 @@ export function ownership({ it, slow, ordered, onRedis }) {
     let errors;
     const outer = lock.withLock(async () => {
       const [entered, first] = [gate(), gate()];
-      const running = failure(lock.withLock(() => (entered.open(), first.opened)));
-      const waiting = failure(lock.withLock(body));
+      const running = failureOf(lock.withLock(() => (entered.open(), first.opened)));
+      const waiting = failureOf(lock.withLock(body));
       await entered.opened;
       await rival.getLock('a').forceUnlock();
       errors = [await waiting, (first.open(), await running)];
@@ -286,10 +286,10 @@ export function ownership({ it, slow, ordered, onRedis }) {
       await rival.getLock('a').forceUnlock();
       await aborted(signal);
       const calls = [lock.withLock(nothing), lock.tryWithLock(nothing), lock.acquire(), lock.tryAcquire()];
-      seen = [lock.getHoldCount(), ...(await Promise.all(calls.map(failure)))];
+      seen = [lock.getHoldCount(), ...(await Promise.all(calls.map(failureOf)))];
       return 'ignored';
     });
-    const error = await failure(outer);
+    const error = await failureOf(outer);
     expect(error).toBeInstanceOf(LockLostError);
     expect(seen).toEqual([0, error, error, error, error]);
   });
@@ -430,7 +430,7 @@ export function ownership({ it, slow, ordered, onRedis }) {
       await aborted(signal);
     };
     const caller = await queued(() =>
-      request.run('caller', () => outer.withLock(() => failure(a.withLock(evictSelf)))),
+      request.run('caller', () => outer.withLock(() => failureOf(a.withLock(evictSelf)))),
     );
     await blocker.release();
     await caller.result;

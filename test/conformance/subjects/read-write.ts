@@ -3,7 +3,7 @@ import { until } from '../../support';
 import {
   aborted,
   createRoom,
-  failure,
+  failureOf,
   gate,
   haveAborted,
   locked,
@@ -116,7 +116,7 @@ export function readWrite({ it, slow, ordered }) {
         write(locks).withLock(nothing),
         write(locks).tryAcquire(),
         locks.getLock('a').acquire(),
-      ].map(failure)) {
+      ].map(failureOf)) {
         expect(await call).toBeInstanceOf(LockUsageError);
         expect((await call).message).toContain('upgrade');
       }

@@ -1,7 +1,7 @@
 import { getEventListeners } from 'node:events';
 import { LockTimeoutError } from 'redis-baton';
 import { connect, until } from '../../support';
-import { exclusiveKinds, failure, nextTurn, nothing, range, sleep, strictest, times } from '../tools';
+import { exclusiveKinds, failureOf, nextTurn, nothing, range, sleep, strictest, times } from '../tools';
 
 export function waiting({ it, slow, ordered, onRedis }) {
   const get = strictest(ordered);
@@ -51,7 +51,7 @@ export function waiting({ it, slow, ordered, onRedis }) {
     const hold = await get(holder, 'a').acquire();
     const waiter = await queued(() => get(first, 'a').withLock(nothing));
     for (const waitMs of [0, 100]) {
-      const error = await failure(get(second, 'a').withLock(nothing, { waitMs }));
+      const error = await failureOf(get(second, 'a').withLock(nothing, { waitMs }));
       expect(error).toMatchObject({
         code: 'LOCK_TIMEOUT',
         lockName: 'a',
@@ -80,10 +80,10 @@ export function waiting({ it, slow, ordered, onRedis }) {
       await queued(() => lock.tryAcquire({ ...options, waitMs: 30_000 })),
     ];
     controller.abort(reason);
-    for (const { result } of waiters) expect(await failure(result)).toBe(reason);
+    for (const { result } of waiters) expect(await failureOf(result)).toBe(reason);
     await hold.release();
-    expect(await failure(lock.tryWithLock(body, options))).toBe(reason);
-    expect(await lock.withLock(() => failure(lock.withLock(body, options)))).toBe(reason);
+    expect(await failureOf(lock.tryWithLock(body, options))).toBe(reason);
+    expect(await lock.withLock(() => failureOf(lock.withLock(body, options)))).toBe(reason);
     expect(body).not.toHaveBeenCalled();
   });
 
