@@ -10,47 +10,77 @@ export interface DeadlockStep {
 /** A cycle of owners. Each waits for the lock that the next one holds, and the last for that of the first. */
 export type Deadlock = DeadlockStep[];
 
-/** By the name of the held lock. */
-function stepsOf(states: readonly NamedLockState[]): Map<string, DeadlockStep[]> {
+/** A lock in the graph of who waits for whom. */
+interface LockNode {
+  /** The waits of its holders. */
+  readonly stepsOut: DeadlockStep[];
+  /** The waits for it, by holders of any lock. */
+  readonly stepsIn: DeadlockStep[];
+  /** For each holder that may be stuck, how many of its waits may be. */
+  readonly stuckWaits: Map<Holder, number>;
+  /** The permits that are left beside those holders and the largest request. Below zero, the lock is stuck. */
+  room: number;
+}
+
+/** The locks that somebody waits for, by name. */
+function graphOf(states: readonly NamedLockState[]): Map<string, LockNode> {
+  const graph = new Map<string, LockNode>();
+  for (const { name, waiters } of states) {
+    if (waiters.length === 0) continue;
+    const largest = waiters.reduce((most, { permits = 1 }) => Math.max(most, permits), 1);
+    const room = (waiters[0]!.capacity ?? 1) - largest;
+    graph.set(name, { stepsOut: [], stepsIn: [], stuckWaits: new Map(), room });
+  }
+
   const holders = new Map(states.flatMap((state) => state.holders).map((holder) => [holder.id, holder]));
-  const steps = new Map<string, DeadlockStep[]>(states.map(({ name }) => [name, []]));
   for (const waiter of states.flatMap((state) => state.waiters)) {
     for (const { id } of waiter.holding) {
       const holder = holders.get(id);
-      if (holder) steps.get(holder.name)?.push({ holder, waiter });
+      const held = holder && graph.get(holder.name);
+      if (!held) continue;
+      const step = { holder, waiter };
+      held.stepsOut.push(step);
+      graph.get(waiter.name)!.stepsIn.push(step);
+      const waits = held.stuckWaits.get(holder) ?? 0;
+      held.stuckWaits.set(holder, waits + 1);
+      if (waits === 0) held.room -= holder.permits ?? 1;
     }
   }
-  return steps;
+  return graph;
 }
 
-/** A semaphore moves on as long as the permits of its other holders are enough for each waiter. */
-function isBlocked({ waiters }: NamedLockState, steps: DeadlockStep[]): boolean {
-  const [head] = waiters;
-  if (!head || steps.length === 0) return false;
-  let wanted = waiters.reduce((most, { permits = 1 }) => Math.max(most, permits), 1);
-  for (const holder of new Set(steps.map((step) => step.holder))) wanted += holder.permits ?? 1;
-  return wanted > (head.capacity ?? 1);
+/** Takes out each lock that will move on, then those that only it held up, and so on. Each step is seen once. */
+function keepStuck(graph: Map<string, LockNode>): void {
+  const movesOn = ({ room, stuckWaits }: LockNode): boolean => room >= 0 || stuckWaits.size === 0;
+  // The loop also visits the names that it adds.
+  const moving = new Set([...graph].filter(([, lock]) => movesOn(lock)).map(([name]) => name));
+  for (const name of moving) {
+    for (const { holder } of graph.get(name)!.stepsIn) {
+      const held = graph.get(holder.name)!;
+      const waits = held.stuckWaits.get(holder)! - 1;
+      held.stuckWaits.set(holder, waits);
+      if (waits > 0) continue;
+      held.stuckWaits.delete(holder);
+      held.room += holder.permits ?? 1;
+      if (movesOn(held)) moving.add(holder.name);
+    }
+  }
+  for (const name of moving) graph.delete(name);
 }
 
 /** Finds the cycles among locks as `list()` gives them. A wait takes part once it has lasted three seconds. */
 export function findDeadlocks(states: readonly NamedLockState[]): Deadlock[] {
-  const steps = stepsOf(states);
-  const stuck = new Map(states.map((state) => [state.name, state]));
-  const stuckSteps = (name: string): DeadlockStep[] =>
-    steps.get(name)!.filter(({ waiter }) => stuck.has(waiter.name));
-  for (let size = -1; size !== stuck.size;) {
-    size = stuck.size;
-    for (const [name, state] of stuck) if (!isBlocked(state, stuckSteps(name))) stuck.delete(name);
-  }
+  const graph = graphOf(states);
+  keepStuck(graph);
 
   // Every stuck lock leads on to another, so a walk ends in a cycle or on an earlier walk.
   const deadlocks: Deadlock[] = [];
   const visited = new Set<string>();
-  for (let name of stuck.keys()) {
+  for (let name of graph.keys()) {
     const walk: DeadlockStep[] = [];
     while (!visited.has(name)) {
       visited.add(name);
-      const step = stuckSteps(name)[0]!;
+      const step = graph.get(name)!.stepsOut.find(({ waiter }) => graph.has(waiter.name))!;
       walk.push(step);
       name = step.waiter.name;
     }

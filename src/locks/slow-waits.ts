@@ -12,6 +12,7 @@ const SEARCHES = 2;
 // Waits that turn slow within this time share one search.
 const GATHER_MS = 250;
 const REMEMBERED_WARNINGS = 1000;
+const OWNERS_IN_WARNING = 10;
 
 /** What a multi-lock's wait is cancelled with when the members it has gathered are part of a deadlock. */
 export const BACK_OFF = Symbol('back off');
@@ -22,6 +23,7 @@ export class SlowWaits {
   readonly #handles = new Map<string, Set<Owner>>();
   /** By ticket id, the waits that the next search is for. */
   #suspects = new Map<string, Wait>();
+  #searching = false;
   readonly #warned = new Set<string>();
 
   constructor(leasing: Leasing) {
@@ -72,11 +74,19 @@ export class SlowWaits {
       if (holding.length === 0 || (++searches >= SEARCHES && gathered.length === 0)) clearInterval(timer);
       if (holding.length === 0) return;
       if (searches === 1) wait.declare(holding);
-      // An outage is for the waits themselves to report.
-      if (this.#suspects.size === 0) backgroundTimeout(() => void this.#search().catch(() => {}), GATHER_MS);
       this.#suspects.set(wait.ticket.id, wait);
+      if (!this.#searching) this.#searchSoon();
     }, SLOW_MS);
     return timer;
+  }
+
+  /** One search at a time: searches side by side would each read the same long chain. */
+  #searchSoon(): void {
+    this.#searching = this.#suspects.size > 0;
+    if (!this.#searching) return;
+    const next = (): void => this.#searchSoon();
+    // An outage is for the waits themselves to report.
+    backgroundTimeout(() => void this.#search().then(next, next), GATHER_MS);
   }
 
   async #search(): Promise<void> {
@@ -92,9 +102,12 @@ export class SlowWaits {
       const holders = deadlock.map(({ holder }) => holder.id).sort();
       if (yielding.length > 0) ours?.cancel(BACK_OFF);
       else if (ours && this.#isNews(`cycle ${holders.join()}`)) {
+        const more = deadlock.length - OWNERS_IN_WARNING;
+        const owners = describeDeadlock(deadlock.slice(0, OWNERS_IN_WARNING));
+        const rest = more > 0 ? `; and ${more} more, which \`redis-baton top\` lists` : '';
         this.#leasing.warn(
           'DEADLOCK',
-          `Deadlock: ${describeDeadlock(deadlock)}. Take locks in one order, or together with getMultiLock.`,
+          `Deadlock: ${owners}${rest}. Take locks in one order, or together with getMultiLock.`,
           ours.ticket.name,
         );
       }

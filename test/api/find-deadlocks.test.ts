@@ -88,6 +88,32 @@ test('in a long cycle each step waits for the lock of the next', () => {
   expect(deadlock.every(({ waiter }, i) => waiter.name === deadlock[(i + 1) % size].holder.name)).toBe(true);
 });
 
+describe.each([
+  ['a chain', (i) => `n${i} > n${i + 1}`, 0],
+  ['a chain listed backwards', (i) => `n${i + 1} > n${i}`, 0],
+  ['a ring', (i, size) => `n${i} > n${(i + 1) % size}`, 1],
+  ['a chain whose owners all read one lock', (i) => `n${i} shared:r > n${i + 1}${i ? '' : ' shared'}`, 1],
+])('8,000 owners in %s', (_, ownerOf, cycles) => {
+  test('cost a fixed number of looks at each holder and waiter', () => {
+    const size = 8000;
+    const states = statesOf(...Array.from({ length: size }, (_, i) => ownerOf(i, size)));
+    let looksLeft = 100 * size;
+    const counted = (party) =>
+      new Proxy(party, {
+        get(target, key) {
+          if (--looksLeft < 0) throw new Error('More than 100 looks for each owner.');
+          return target[key];
+        },
+      });
+    const watched = states.map(({ name, holders, waiters }) => ({
+      name,
+      holders: holders.map(counted),
+      waiters: waiters.map(counted),
+    }));
+    expect(findDeadlocks(watched)).toHaveLength(cycles);
+  });
+});
+
 test('the description is one printable line with each lock and owner', () => {
   const [deadlock] = findDeadlocks(statesOf('a\n > b', 'b > a\n'));
   expect(describeDeadlock(deadlock)).toBe(
