@@ -41,12 +41,12 @@ test('the watchdog outlives its lease, and a fixed lease does not', async () => 
   ]);
 });
 
-test('a paused holder is stopped by its fencing token', async () => {
-  const [fresh, stale, result] = await run('fencing-token');
-  expect(numberIn(fresh, /"new" with token (\d+): accepted/)).toBeGreaterThan(
-    numberIn(stale, /"stale" with token (\d+): refused/),
+test('a paused holder is stopped by its fencing token as soon as the next has read', async () => {
+  const [stale, fresh, result] = await run('fencing-token');
+  expect(numberIn(fresh, /^write of 9 with token (\d+): accepted/)).toBeGreaterThan(
+    numberIn(stale, /^write of 7 with token (\d+): refused/),
   );
-  expect(result).toBe('the document says "new"');
+  expect(result).toBe('9 units are left');
 });
 
 test('opposite transfers neither deadlock nor lose money', async () => {
