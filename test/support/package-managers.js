@@ -4,7 +4,7 @@
 //   condaInstall(join(CACHE, 'valkey'), 'valkey-server');   // any conda-forge package
 const { spawnSync } = require('node:child_process');
 const fs = require('node:fs');
-const { delimiter, join } = require('node:path');
+const { basename, delimiter, join } = require('node:path');
 
 const CACHE = join(__dirname, '..', '..', '.cache');
 const APT_HOME = join(CACHE, 'redis-apt');
@@ -20,9 +20,10 @@ function run(program, args) {
   if (status !== 0) throw new Error(`${program}: ${error?.message ?? (stderr.trim() || stdout.trim())}`);
 }
 
-function aptInstall() {
+/** Unpacks Debian packages into `target`, each program with a launcher there that finds its libraries. */
+function aptUnpack(target, packages, programs) {
   fs.mkdirSync(CACHE, { recursive: true });
-  const work = fs.mkdtempSync(`${APT_HOME}-`);
+  const work = fs.mkdtempSync(`${target}-`);
   try {
     const [lists, archives, home] = ['lists', 'archives', 'home'].map((name) => join(work, name));
     for (const folder of [lists, archives]) fs.mkdirSync(join(folder, 'partial'), { recursive: true });
@@ -32,14 +33,7 @@ function aptInstall() {
       run('apt-get', ['-qq', ...[...settings, 'Debug::NoLocking=1'].flatMap((s) => ['-o', s]), ...args]);
     apt('update');
     // This also brings the libraries that the machine lacks.
-    apt(
-      'install',
-      '--download-only',
-      '--reinstall',
-      '--no-install-recommends',
-      'redis-server',
-      'redis-tools',
-    );
+    apt('install', '--download-only', '--reinstall', '--no-install-recommends', ...packages);
     for (const file of fs.readdirSync(archives)) {
       if (file.endsWith('.deb')) run('dpkg-deb', ['-x', join(archives, file), home]);
     }
@@ -49,11 +43,13 @@ function aptInstall() {
       'for folder in "$home"/usr/lib/*-linux-* "$home"/lib/*-linux-*; do',
       '  export LD_LIBRARY_PATH="$folder${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"',
       'done',
-      'exec "$home/usr/bin/redis-server" "$@"\n',
     ];
-    fs.writeFileSync(join(home, 'redis-server'), launcher.join('\n'), { mode: 0o755 });
-    fs.rmSync(APT_HOME, { recursive: true, force: true });
-    fs.renameSync(home, APT_HOME);
+    for (const program of programs) {
+      const script = [...launcher, `exec "$home"/${program} "$@"\n`].join('\n');
+      fs.writeFileSync(join(home, basename(program)), script, { mode: 0o755 });
+    }
+    fs.rmSync(target, { recursive: true, force: true });
+    fs.renameSync(home, target);
   } finally {
     fs.rmSync(work, { recursive: true, force: true });
   }
@@ -71,7 +67,7 @@ const PACKAGE_MANAGERS = [
   {
     plan: 'Downloading redis-server with apt-get and unpacking it in .cache/ (nothing is installed).',
     available: () => onPath('apt-get'),
-    install: aptInstall,
+    install: () => aptUnpack(APT_HOME, ['redis-server', 'redis-tools'], ['usr/bin/redis-server']),
     binary: () => join(APT_HOME, 'redis-server'),
   },
   {
@@ -88,4 +84,4 @@ const PACKAGE_MANAGERS = [
   },
 ];
 
-module.exports = { CACHE, PACKAGE_MANAGERS, condaInstall, onPath };
+module.exports = { CACHE, PACKAGE_MANAGERS, aptUnpack, condaInstall, onPath };

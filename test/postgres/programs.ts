@@ -1,0 +1,67 @@
+// Finds the folder that has `initdb` and `postgres`.
+//
+// In order: the one that POSTGRES_BIN names; PATH; Debian's own place; one fetched earlier into .cache/; one
+// from apt-get or conda-forge.
+import { spawnSync } from 'node:child_process';
+import { existsSync, readdirSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { aptUnpack, CACHE, condaInstall, onPath } from '../support/package-managers';
+
+const PROGRAMS = ['initdb', 'postgres'];
+const DEBIAN = '/usr/lib/postgresql';
+const APT_HOME = join(CACHE, 'postgres-apt');
+const CONDA_HOME = join(CACHE, 'postgres-conda');
+
+export const SOURCES = [
+  {
+    name: 'apt-get',
+    home: APT_HOME,
+    programs: APT_HOME,
+    fetch: () =>
+      aptUnpack(
+        APT_HOME,
+        ['postgresql'],
+        PROGRAMS.map((program) => `usr/lib/postgresql/*/bin/${program}`),
+      ),
+  },
+  {
+    name: 'conda-forge',
+    home: CONDA_HOME,
+    programs: join(CONDA_HOME, 'bin'),
+    fetch: () => condaInstall(CONDA_HOME, 'postgresql'),
+  },
+];
+
+const usable = (folder: string) =>
+  PROGRAMS.every((program) => spawnSync(join(folder, program), ['--version']).status === 0);
+
+function fetchPrograms() {
+  for (const { name, programs, fetch } of SOURCES) {
+    console.error(`No PostgreSQL found. Fetching it with ${name} into .cache/ (nothing is installed).`);
+    try {
+      fetch();
+      if (usable(programs)) return programs;
+      console.error('That gave no working PostgreSQL.');
+    } catch (error) {
+      console.error(`That failed: ${error.message}`);
+    }
+  }
+  throw new Error(
+    'PostgreSQL could not be fetched. Install it, and put its programs on PATH or in POSTGRES_BIN.',
+  );
+}
+
+export function postgresPrograms() {
+  const named = process.env.POSTGRES_BIN;
+  if (named) {
+    if (usable(named)) return named;
+    throw new Error(`POSTGRES_BIN is ${JSON.stringify(named)}, which has no working initdb and postgres.`);
+  }
+  const initdb = onPath('initdb');
+  const present = [
+    ...(initdb ? [dirname(initdb)] : []),
+    ...(existsSync(DEBIAN) ? readdirSync(DEBIAN) : []).map((version) => join(DEBIAN, version, 'bin')),
+    ...SOURCES.map(({ programs }) => programs),
+  ];
+  return present.find(usable) ?? fetchPrograms();
+}

@@ -1,0 +1,68 @@
+// A real PostgreSQL on a free loopback port, for the tests of one file.
+//
+//   const postgres = usePostgres();
+//   test('...', () => new Pool(postgres.options).query('SELECT 1'));
+import { execFileSync, spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import { chownSync, cpSync, writeFileSync } from 'node:fs';
+import { join, relative } from 'node:path';
+import { until } from '../support';
+import { supervise, temporaryFolder } from '../support/cleanup';
+import { HOST, reservePort } from '../support/ports';
+import { postgresPrograms, SOURCES } from './programs';
+
+const NOBODY = 65534;
+// PostgreSQL refuses to run as root.
+const IS_ROOT = process.getuid() === 0;
+
+/** Another user may not be able to reach .cache/, as in a clone under /root, so it gets a copy. */
+function programsFor(folder: string) {
+  const programs = postgresPrograms();
+  const fetched = SOURCES.find((source) => source.programs === programs);
+  if (!IS_ROOT || !fetched) return programs;
+  const copy = join(folder, 'programs');
+  cpSync(fetched.home, copy, { recursive: true, verbatimSymlinks: true });
+  return join(copy, relative(fetched.home, programs));
+}
+
+async function startPostgres() {
+  const folder = temporaryFolder();
+  const programs = programsFor(folder.path);
+  const { port, release } = await reservePort();
+  const options = { host: HOST, port, user: 'test', password: randomUUID(), database: 'postgres' };
+  if (IS_ROOT) chownSync(folder.path, NOBODY, NOBODY);
+  const spawning = {
+    cwd: folder.path,
+    env: { PATH: process.env.PATH, LC_ALL: 'C' },
+    ...(IS_ROOT && { uid: NOBODY, gid: NOBODY }),
+  };
+
+  writeFileSync(join(folder.path, 'password'), options.password);
+  const setUp = `-D data -U ${options.user} --pwfile=password --auth=scram-sha-256 --encoding=UTF8 --no-sync`;
+  execFileSync(join(programs, 'initdb'), setUp.split(' '), { ...spawning, stdio: 'pipe' });
+
+  // -F: no fsync. An empty -k: no Unix socket.
+  const args = ['-D', 'data', '-h', HOST, '-p', String(port), '-F', '-k', ''];
+  const child = spawn(join(programs, 'postgres'), args, { ...spawning, stdio: ['ignore', 'ignore', 'pipe'] });
+  const { kill } = supervise(child);
+  let log = '';
+  child.stderr.on('data', (text) => (log += text));
+  const isReady = () => log.includes('ready to accept connections');
+  await until(() => isReady() || child.exitCode !== null, { what: 'PostgreSQL to start' });
+  if (!isReady()) throw new Error(`PostgreSQL did not start:\n${log}`);
+
+  async function stop() {
+    // Unlike SIGKILL, this also ends its children and frees its shared memory.
+    await kill('SIGQUIT');
+    folder.remove();
+    release();
+  }
+  return { options, stop };
+}
+
+export function usePostgres() {
+  const postgres = { options: undefined, stop: undefined };
+  beforeAll(async () => void Object.assign(postgres, await startPostgres()));
+  afterAll(() => postgres.stop?.());
+  return postgres;
+}
