@@ -1,3 +1,4 @@
+import { recognizeAcrossCopies } from './copies';
 import { describeKind, type Mode } from './modes';
 import { quote } from './printable';
 import { describeParty, type Party } from './state';
@@ -92,6 +93,18 @@ export class LockClosedError extends LockError {
   constructor(lockName: string) {
     super(lockName, 'cannot be used: its client is closed.');
   }
+}
+
+for (const [name, type] of Object.entries({
+  LockError,
+  LockTimeoutError,
+  LockLostError,
+  LockUnavailableError,
+  LockNotHeldError,
+  LockUsageError,
+  LockClosedError,
+})) {
+  recognizeAcrossCopies(type, name);
 }
 
 export function kindConflict(name: string, inUseAs: Mode, wanted: Mode): LockUsageError {

@@ -1,4 +1,5 @@
 import { channel } from 'node:diagnostics_channel';
+import { recognizeAcrossCopies } from './copies';
 import type { LockLostError } from './errors';
 import type { ModeKind } from './modes';
 
@@ -49,6 +50,7 @@ export class LockWarning extends Error {
     super(message);
   }
 }
+recognizeAcrossCopies(LockWarning, 'LockWarning');
 
 /** The events of a client. Listeners run outside any owner. */
 export interface LockEvents {

@@ -1,5 +1,5 @@
 import { checkFunction, show, type LockOptions } from '../options';
-import { Lock } from './lock';
+import type { Lock } from './lock';
 
 // oxlint-disable-next-line typescript/no-explicit-any -- Nothing else fits every list of parameters.
 type AsyncMethod = (...args: any[]) => Promise<unknown>;
@@ -32,7 +32,8 @@ export function synchronized<This, Method extends AsyncMethod, Options extends L
     if (typeof method !== 'function') throw new TypeError('@synchronized works only on methods.');
     async function locked(this: This, ...args: Parameters<Method>): Promise<unknown> {
       const lock = lockOf(this, ...args);
-      if (!(lock instanceof Lock)) {
+      // Not instanceof: the lock may come from another copy of this package.
+      if (typeof lock?.withLock !== 'function') {
         throw new TypeError(`The function of @synchronized must return a lock; got ${show(lock)}.`);
       }
       return await lock.withLock(() => (method as AsyncMethod).apply(this, args), options);
