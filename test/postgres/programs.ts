@@ -3,7 +3,7 @@
 // In order: the one that POSTGRES_BIN names; PATH; Debian's own place; one fetched earlier into .cache/; one
 // from apt-get or conda-forge.
 import { spawnSync } from 'node:child_process';
-import { existsSync, readdirSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { aptUnpack, CACHE, condaInstall, onPath } from '../support/package-managers';
 
@@ -12,10 +12,9 @@ const DEBIAN = '/usr/lib/postgresql';
 const APT_HOME = join(CACHE, 'postgres-apt');
 const CONDA_HOME = join(CACHE, 'postgres-conda');
 
-export const SOURCES = [
+const SOURCES = [
   {
     name: 'apt-get',
-    home: APT_HOME,
     programs: APT_HOME,
     fetch: () =>
       aptUnpack(
@@ -23,12 +22,20 @@ export const SOURCES = [
         ['postgresql'],
         PROGRAMS.map((program) => `usr/lib/postgresql/*/bin/${program}`),
       ),
+    copyTo(folder: string) {
+      cpSync(APT_HOME, folder, { recursive: true, verbatimSymlinks: true });
+      return folder;
+    },
   },
   {
     name: 'conda-forge',
-    home: CONDA_HOME,
     programs: join(CONDA_HOME, 'bin'),
     fetch: () => condaInstall(CONDA_HOME, 'postgresql'),
+    // Conda writes its folder into the programs, so it installs them again, from its download cache.
+    copyTo(folder: string) {
+      condaInstall(folder, 'postgresql');
+      return join(folder, 'bin');
+    },
   },
 ];
 
@@ -64,4 +71,10 @@ export function postgresPrograms() {
     ...SOURCES.map(({ programs }) => programs),
   ];
   return present.find(usable) ?? fetchPrograms();
+}
+
+/** For another user, who may not be able to reach .cache/: fetched programs are copied to `folder`. */
+export function programsForOthers(folder: string) {
+  const programs = postgresPrograms();
+  return SOURCES.find((source) => source.programs === programs)?.copyTo(folder) ?? programs;
 }

@@ -4,30 +4,20 @@
 //   test('...', () => new Pool(postgres.options).query('SELECT 1'));
 import { execFileSync, spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
-import { chownSync, cpSync, writeFileSync } from 'node:fs';
-import { join, relative } from 'node:path';
+import { chownSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { until } from '../support';
 import { supervise, temporaryFolder } from '../support/cleanup';
 import { HOST, reservePort } from '../support/ports';
-import { postgresPrograms, SOURCES } from './programs';
+import { postgresPrograms, programsForOthers } from './programs';
 
 const NOBODY = 65534;
 // PostgreSQL refuses to run as root.
 const IS_ROOT = process.getuid() === 0;
 
-/** Another user may not be able to reach .cache/, as in a clone under /root, so it gets a copy. */
-function programsFor(folder: string) {
-  const programs = postgresPrograms();
-  const fetched = SOURCES.find((source) => source.programs === programs);
-  if (!IS_ROOT || !fetched) return programs;
-  const copy = join(folder, 'programs');
-  cpSync(fetched.home, copy, { recursive: true, verbatimSymlinks: true });
-  return join(copy, relative(fetched.home, programs));
-}
-
 async function startPostgres() {
   const folder = temporaryFolder();
-  const programs = programsFor(folder.path);
+  const programs = IS_ROOT ? programsForOthers(join(folder.path, 'programs')) : postgresPrograms();
   const { port, release } = await reservePort();
   const options = { host: HOST, port, user: 'test', password: randomUUID(), database: 'postgres' };
   if (IS_ROOT) chownSync(folder.path, NOBODY, NOBODY);
