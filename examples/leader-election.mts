@@ -1,45 +1,39 @@
 // The leader is whoever holds the lock. The others wait in its queue, without polling, and the next one takes
-// over when the leader steps down, loses the lock or dies.
-import { once } from 'node:events';
+// over when the leader steps down, loses the lock or dies. Start this in two terminals, and stop either.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { createLocks, LockLostError } from 'redis-baton';
+import { createLocks, type Hold } from 'redis-baton';
 
-const redis = process.env.REDIS_URL ?? 'redis://127.0.0.1:6379';
+const locks = createLocks({
+  redis: process.env.REDIS_URL ?? 'redis://127.0.0.1:6379',
+  // A dead leader is replaced within this time.
+  watchdogMs: 5000,
+});
 
-async function campaign(name: string, shutdown: AbortSignal, onElected: () => void) {
-  const locks = createLocks({ redis, label: name });
+const stopping = new AbortController();
+const shutdown = stopping.signal;
+for (const name of ['SIGINT', 'SIGTERM']) process.once(name, () => stopping.abort());
 
-  async function lead({ signal: lost, token }: { signal: AbortSignal; token: number }) {
-    // The token rises with each leader, so it serves as the term.
-    console.log(`${name} leads in term ${token}`);
-    onElected();
-    const stop = AbortSignal.any([lost, shutdown]);
-    while (!stop.aborted) await sleep(20); // The leader's work.
-    console.log(`${name} ${lost.aborted ? 'lost the lead' : 'steps down'}`);
+async function lead({ signal: lost, token }: Hold) {
+  // The token rises with each leader, so it serves as the term.
+  console.log(`leads in term ${token}`);
+  const signal = AbortSignal.any([lost, shutdown]);
+  try {
+    for (;;) await sleep(1000, undefined, { signal }); // The leader's work, which throws when it must stop.
+  } finally {
+    console.log(lost.aborted ? 'lost the lead' : 'steps down');
   }
-
-  while (!shutdown.aborted) {
-    try {
-      await locks.getFairLock('example:leader').withLock(lead, { signal: shutdown });
-    } catch (error) {
-      // A deposed leader stands again, at the back of the queue.
-      if (!(error instanceof LockLostError) && error !== shutdown.reason) throw error;
-    }
-  }
-  await locks.close();
 }
 
-// Two candidates stand for two processes.
-const elections = new EventTarget();
-const announce = () => elections.dispatchEvent(new Event('elected'));
-const [stopA, stopB] = [new AbortController(), new AbortController()];
-
-const a = campaign('a', stopA.signal, announce);
-await once(elections, 'elected');
-const b = campaign('b', stopB.signal, announce);
-
-stopA.abort();
-await once(elections, 'elected');
-
-stopB.abort();
-await Promise.all([a, b]);
+while (!shutdown.aborted) {
+  try {
+    await locks.getFairLock('example:leader').withLock(lead, { signal: shutdown });
+  } catch (error) {
+    // Only a shutdown ends the campaign. A loss may show as any error, since withLock passes on what the work
+    // threw, and an outage shows as a LockUnavailableError.
+    if (shutdown.aborted) break;
+    console.log(`stands again after ${String(error)}`);
+    // The pause keeps an error that comes at once, such as a wrong password, from making a busy loop.
+    await sleep(1000);
+  }
+}
+await locks.close();

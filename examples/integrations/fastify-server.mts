@@ -1,11 +1,16 @@
-// A request whose client has gone leaves the lock's queue, and SIGTERM lets the requests that hold one finish.
+// A request whose client has gone leaves the lock's queue, and SIGTERM lets every running request finish.
 //
 //   curl -X POST http://127.0.0.1:3000/orders/001
 import { setTimeout as sleep } from 'node:timers/promises';
 import Fastify from 'fastify';
 import { createLocks, LockError } from 'redis-baton';
 
-const { REDIS_URL = 'redis://127.0.0.1:6379', PORT = '3000', WORK_MS = '1000' } = process.env;
+const {
+  REDIS_URL = 'redis://127.0.0.1:6379',
+  PORT = '3000',
+  WORK_MS = '1000',
+  GRACE_MS = '20000',
+} = process.env;
 const locks = createLocks({ redis: REDIS_URL });
 const app = Fastify();
 let stopping = false;
@@ -37,10 +42,14 @@ app.addHook('onSend', async (_request, reply) => {
   if (stopping) reply.header('connection', 'close');
 });
 
-process.once('SIGTERM', () => {
+process.once('SIGTERM', async () => {
   stopping = true;
-  // Together: app.close() alone would wait for the whole queue, which locks.close() turns away at once.
-  void Promise.all([app.close(), locks.close({ drainMs: 10_000 })]).then(() => console.log('drained'));
+  // If the queue outlasts the grace period, its rest is turned away with a 503 before the process is killed.
+  setTimeout(() => void locks.close(), Number(GRACE_MS)).unref();
+  // The server first: its running requests still need their locks.
+  await app.close();
+  await locks.close();
+  console.log('drained');
 });
 
 console.log(`listening on ${await app.listen({ host: '127.0.0.1', port: Number(PORT) })}`);

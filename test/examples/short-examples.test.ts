@@ -75,14 +75,3 @@ test('the cron job runs once for each tick', async () => {
   const sent = lines.filter((line) => line.endsWith('sent the digest'));
   expect(sent.map((line) => line.slice(0, 5))).toEqual(['09:00', '09:01', '09:02']);
 });
-
-test('a leader is succeeded, in a later term, only after it steps down', async () => {
-  const lines = await run('leader-election');
-  expect(lines.map((line) => line.replace(/ in term \d+/, ''))).toEqual([
-    'a leads',
-    'a steps down',
-    'b leads',
-    'b steps down',
-  ]);
-  expect(numberIn(lines[2], /term (\d+)/)).toBeGreaterThan(numberIn(lines[0], /term (\d+)/));
-});

@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { request } from 'node:http';
 import { join } from 'node:path';
 import { createLocks } from 'redis-baton';
 import { assertNoLeaks, startChild, startSingle, until } from '../support';
@@ -43,31 +45,64 @@ test('prom-client counts waits and holds by group and outcome', async () => {
   expect(lines).toContain('lock_hold_seconds_bucket{le="0.01",group="example:goods",outcome="released"} 0');
 });
 
-test('the Fastify server cancels the wait of a dropped request, and drains on SIGTERM', async () => {
-  const server = startExample('fastify-server.mts', { PORT: '0', WORK_MS: '1500' });
-  const [url] = await until(() => /http:\S+(?=\n)/.exec(server.stdout));
-  const order = (signal?) => fetch(`${url}/orders/001`, { method: 'POST', body: 'one', signal });
-  const lock = locks.getFairLock('example:goods:001');
-  const queued = (length) => until(async () => (await lock.inspect()).waiters.length === length);
-  const hold = await lock.acquire();
+describe('the Fastify server', () => {
+  const lock = () => locks.getFairLock('example:goods:001');
+  const queued = (length) => until(async () => (await lock().inspect()).waiters.length === length);
 
-  const impatient = new AbortController();
-  const dropped = order(impatient.signal).catch(({ name }) => name);
-  await queued(1);
-  const served = order();
-  await queued(2);
-  const turnedAway = order();
-  await queued(3);
-  impatient.abort();
-  expect(await dropped).toBe('AbortError');
-  await queued(2);
+  async function startShop(env = {}) {
+    const server = startExample('fastify-server.mts', { PORT: '0', WORK_MS: '10', ...env });
+    const [url] = await until(() => /http:\S+(?=\n)/.exec(server.stdout));
+    const order = (options?) => fetch(`${url}/orders/001`, { method: 'POST', body: 'one', ...options });
+    return { server, url, order };
+  }
 
-  await hold.release();
-  await until(async () => (await lock.inspect()).holders[0].leaseLeftMs > 10_000);
-  const exited = server.kill('SIGTERM');
-  expect((await turnedAway).status).toBe(503);
-  expect(await (await turnedAway).json()).toEqual({ code: 'LOCK_CLOSED' });
-  expect(await (await served).json()).toEqual({ token: expect.any(Number) });
-  expect(await exited).toEqual({ code: 0, signal: null });
-  expect(server.stdout).toMatch(/^listening.*\nsold "001".*\ndrained\n$/);
+  test('cancels the wait of a dropped request', async () => {
+    const { server, order } = await startShop();
+    const hold = await lock().acquire();
+    const impatient = new AbortController();
+    const dropped = order({ signal: impatient.signal }).catch(({ name }) => name);
+    await queued(1);
+    const served = order();
+    await queued(2);
+    impatient.abort();
+    expect(await dropped).toBe('AbortError');
+    await queued(1);
+
+    await hold.release();
+    expect(await (await served).json()).toEqual({ token: expect.any(Number) });
+    expect(await server.kill('SIGTERM')).toEqual({ code: 0, signal: null });
+    expect(server.stdout).toMatch(/^listening.*\nsold "001".*\ndrained\n$/);
+  });
+
+  test('finishes every running request after SIGTERM, also one that has yet to ask for its lock', async () => {
+    const { server, url, order } = await startShop();
+    const hold = await lock().acquire();
+    const headers = { 'content-type': 'text/plain', expect: '100-continue' };
+    const uploading = request(`${url}/orders/001`, { method: 'POST', headers });
+    await once(uploading, 'continue');
+    const waiting = Array.from({ length: 39 }, () => order());
+    await queued(39);
+
+    const exited = server.kill('SIGTERM');
+    await until(() => fetch(url).then(() => false, Boolean), { what: 'the server to stop listening' });
+    const uploaded = once(uploading.end('one'), 'response');
+    await hold.release();
+
+    const statuses = (await Promise.all(waiting)).map(({ status }) => status);
+    expect([...statuses, (await uploaded)[0].resume().statusCode]).toEqual(Array(40).fill(200));
+    expect(await exited).toEqual({ code: 0, signal: null });
+    expect(server.stdout.match(/^sold/gm)).toHaveLength(40);
+  });
+
+  test('turns away what still waits when the grace period ends', async () => {
+    const { server, order } = await startShop({ GRACE_MS: '200' });
+    const hold = await lock().acquire();
+    const turnedAway = order();
+    await queued(1);
+    const exited = server.kill('SIGTERM');
+    expect((await turnedAway).status).toBe(503);
+    expect(await (await turnedAway).json()).toEqual({ code: 'LOCK_CLOSED' });
+    expect(await exited).toEqual({ code: 0, signal: null });
+    await hold.release();
+  });
 });
