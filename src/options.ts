@@ -1,5 +1,5 @@
 import { inspect } from 'node:util';
-import type { Cluster, Redis } from 'ioredis';
+import type { Cluster, Redis, RedisOptions } from 'ioredis';
 import { printable } from './printable';
 
 /** Options of every client. */
@@ -24,15 +24,15 @@ export interface RedisLocksOptions extends MemoryLocksOptions {
 export type LocksOptions = RedisLocksOptions &
   (
     | {
-        /** An ioredis client or a URL. The library opens its own connections and never closes yours. */
-        redis: Redis | Cluster | string;
+        /** An ioredis client, its options or a URL. The library opens its own connections and never closes yours. */
+        redis: Redis | Cluster | RedisOptions | URL | string;
         /** Share locks with Java Redisson's `RLock`. The default prefix is then empty. */
         redisson?: boolean;
         quorum?: never;
       }
     | {
         /** Three or more independent servers, of which a majority must grant each lock. */
-        quorum: readonly (Redis | Cluster | string)[];
+        quorum: readonly (Redis | Cluster | RedisOptions | URL | string)[];
         redis?: never;
         redisson?: never;
       }

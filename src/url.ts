@@ -1,24 +1,52 @@
-import { Redis } from 'ioredis';
+import type { RedisOptions } from 'ioredis';
 
-// ioredis takes any text for a host name. With a stray `/`, `?` or `#` that is a part of the password.
-const REDIS_URL = /^rediss?:\/\/[^/?#]+(\/\d*)?(\?[^@]*)?$/;
+// Any text would pass for a host name. With a stray `/`, `?` or `#` that is a part of the password.
+const SERVER_URL = /^(?:redis|valkey)(?<secure>s?):\/\/[^/?#]+(?:\/(?<db>\d*))?(?:\?[^@]*)?$/i;
+const SOCKET_URL =
+  /^(?:(?:(?:redis|valkey)\+)?unix:(?:\/\/(?<login>[^/?#]*@)?)?)?(?<path>\/[^/][^?]*)(?<query>\?.*)?$/i;
+const ON = /^(true|1|yes)$/i;
+const OFF = /^(false|0|no)$/i;
 
-function isRedisUrl(url: string): boolean {
-  try {
-    decodeURIComponent(url);
-    return REDIS_URL.test(url) && new URL(url).host !== '';
-  } catch {
-    return false;
-  }
+function withScheme(text: string): string {
+  if (/^\d+$/.test(text)) return `redis://localhost:${text}`;
+  return /^[\w+]+:\/\//.test(text) ? text : `redis://${text.replace(/^\/\//, '')}`;
 }
 
-/** A client that has not connected, for a URL, a `host:port` or the path of a socket. */
-export function clientForUrl(option: string, text: string): Redis {
-  const url = /^(\/|\w+:\/\/)/.test(text) ? text : `redis://${text}`;
-  if (url.startsWith('/') || isRedisUrl(url)) return new Redis(url, { lazyConnect: true });
-  // The URL is not shown, since it may hold a password.
+function read(text: string): RedisOptions | undefined {
+  const socket = SOCKET_URL.exec(text)?.groups;
+  const href = socket ? `redis://${socket.login ?? ''}socket${socket.query ?? ''}` : withScheme(text);
+  const parts = SERVER_URL.exec(href)?.groups;
+  const { hostname, port, username, password, searchParams } = new URL(href);
+  const { ssl, tls = ssl, database, db = database, family, ...others } = Object.fromEntries(searchParams);
+  const chosenDb = parts?.db || db || '0';
+  if (!parts || !hostname || !/^\d+$/.test(chosenDb) || (db && db !== chosenDb)) return undefined;
+  if (tls !== undefined && !ON.test(tls) && (parts.secure || !OFF.test(tls))) return undefined;
+  return {
+    ...others,
+    ...(socket
+      ? { path: socket.path }
+      : { host: hostname.replace(/^\[|\]$/g, ''), port: Number(port || 6379) }),
+    ...(username && { username: decodeURIComponent(username) }),
+    ...(password && { password: decodeURIComponent(password) }),
+    ...(family && { family: Number(family) }),
+    ...((parts.secure || ON.test(tls ?? '')) && { tls: {} }),
+    db: Number(chosenDb),
+  };
+}
+
+/**
+ * Reads a URL, a `host:port`, a port or the path of a socket. ioredis would take an unknown scheme for a host,
+ * ignore `?ssl=true`, and read passwords differently from version to version.
+ */
+export function readUrl(option: string, text: string): RedisOptions {
+  try {
+    const options = read(text);
+    if (options) return options;
+  } catch {
+    // Neither this error nor the URL is shown, since they may hold a password.
+  }
   throw new TypeError(
-    `${option} is not a Redis URL. Write redis://[user:password@]host[:port][/db], or rediss:// for TLS, ` +
-      'with special characters in the password percent-encoded.',
+    `${option} is not a Redis URL. Write redis://[user:password@]host[:port][/db], rediss:// for TLS or ` +
+      'unix:///path for a socket, with special characters in the password percent-encoded.',
   );
 }

@@ -1,6 +1,7 @@
-import { Cluster, Redis, type RedisOptions } from 'ioredis';
+import { checkServerIdentity, type ConnectionOptions as TlsOptions } from 'node:tls';
+import { Cluster, type RedisOptions } from 'ioredis';
 import { createLocks, type Locks, type MemoryLocksOptions } from '../index';
-import { clientForUrl } from '../url';
+import { readUrl } from '../url';
 import { EXIT, Failure } from './failures';
 import { complain, keepSecret } from './output';
 
@@ -15,22 +16,15 @@ export interface ConnectionOptions {
   timeout: number;
 }
 
-type Server = Pick<
-  RedisOptions,
-  'host' | 'port' | 'path' | 'family' | 'db' | 'username' | 'password' | 'tls'
->;
-
 /** Runs `use` with a client, and closes that afterwards. */
 export async function withLocks<T>(
   options: ConnectionOptions & MemoryLocksOptions,
   use: (locks: Locks) => Promise<T>,
 ): Promise<T> {
   const { url, prefix, quorum, redisson, timeout, watchdogMs, label } = options;
-  const servers = url.split(/,(?=rediss?:\/\/)/).map(parseUrl);
+  const servers = url.split(/,(?=[\w+]+:\/\/)/).map(parseUrl);
   const locks = createLocks({
-    ...(quorum
-      ? { quorum: servers.map((server) => new Redis(server)) }
-      : { redis: clientFor(servers, options), redisson }),
+    ...(quorum ? { quorum: servers } : { redis: combine(servers, options), redisson }),
     prefix,
     unavailableMs: timeout,
     watchdogMs,
@@ -44,33 +38,50 @@ export async function withLocks<T>(
   }
 }
 
-/** The client never connects: the library only copies its settings. */
-function clientFor(servers: Server[], { cluster, sentinel }: ConnectionOptions): Redis | Cluster {
+/** The one deployment that the URLs stand for. */
+function combine(servers: RedisOptions[], { cluster, sentinel }: ConnectionOptions): RedisOptions | Cluster {
   const first = servers[0]!;
-  const { family, username, password, tls } = first;
+  if (!cluster && sentinel === undefined) {
+    if (servers.length === 1) return first;
+    throw new Failure(EXIT.usage, 'Several URLs need --cluster, --sentinel or --quorum.');
+  }
+  const [db, otherDb] = new Set(servers.map((server) => server.db).filter(Boolean));
+  if (otherDb) throw new Failure(EXIT.usage, `The URLs name different databases, ${db} and ${otherDb}.`);
+  const tls = first.tls && trusting(first.host!);
   const addresses = servers.map(({ host, port }) => ({ host, port }));
   if (cluster) {
-    return new Cluster(addresses, { lazyConnect: true, redisOptions: { family, username, password, tls } });
-  }
-  if (sentinel !== undefined) {
-    const sentinelPassword = process.env.REDIS_SENTINEL_PASSWORD;
-    keepSecret(sentinelPassword);
-    return new Redis({
-      ...first,
-      name: sentinel,
-      sentinels: addresses,
-      sentinelPassword,
-      sentinelTLS: tls ? {} : undefined,
-      enableTLSForSentinelMode: Boolean(tls),
+    const { family, username, password } = first;
+    return new Cluster(addresses, {
+      lazyConnect: true,
+      // ioredis would replace each name by its address, which a certificate seldom lists.
+      dnsLookup: (host, done) => done(null, host),
+      redisOptions: { family, username, password, db, tls },
     });
   }
-  if (servers.length > 1)
-    throw new Failure(EXIT.usage, 'Several URLs need --cluster, --sentinel or --quorum.');
-  return new Redis(first);
+  const sentinelPassword = process.env.REDIS_SENTINEL_PASSWORD;
+  keepSecret(sentinelPassword);
+  return {
+    ...first,
+    db,
+    tls,
+    name: sentinel,
+    sentinels: addresses,
+    sentinelPassword,
+    sentinelTLS: tls,
+    enableTLSForSentinelMode: Boolean(tls),
+  };
 }
 
-function parseUrl(url: string): Server {
-  const { options } = clientForUrl('--url or REDIS_URL', url);
+/** Nodes often announce their addresses, while their certificate has only the name that the user gave. */
+function trusting(name: string): TlsOptions {
+  return {
+    checkServerIdentity: (host, certificate) =>
+      checkServerIdentity(host, certificate) && checkServerIdentity(name, certificate),
+  };
+}
+
+function parseUrl(url: string): RedisOptions {
+  const options = readUrl('--url or REDIS_URL', url);
   keepSecret(options.password);
   return options;
 }

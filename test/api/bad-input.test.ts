@@ -185,7 +185,7 @@ describe('createLocks', () => {
   test.each([
     ['nothing', undefined],
     ['a port', 1],
-    ['connection options', { host: 'localhost', password: 'hunter2' }],
+    ['options that name no server', { host: undefined, password: 'hunter2' }],
     [
       'a client shaped like that of node-redis',
       { duplicate() {}, evalSha() {}, isOpen: true, options: { password: 'hunter2' } },
