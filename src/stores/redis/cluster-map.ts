@@ -1,22 +1,33 @@
-import type { Cluster, ClusterNode } from 'ioredis';
+import { Redis, type Cluster, type RedisOptions } from 'ioredis';
 import { inRootContext } from '../../timers';
-import { OWN_OPTIONS, type Dial } from './connection';
+import { Connection, type Dial } from './connection';
 import { Link, type LinkSettings } from './link';
 import type { Topology } from './topology';
 
 const REDISCOVER_MS = 250;
 
+type Node = Pick<RedisOptions, 'host' | 'port'>;
+type SlotRange = [first: number, last: number, ...nodes: [host: string | null, port: number, ...unknown[]][]];
+
+/** The private part of ioredis that turns a Cluster's seeds into options, with its `dnsLookup` or SRV records. */
+interface Seeded {
+  resolveStartupNodeHostnames(): Promise<RedisOptions[]>;
+}
+
+const addressOf = ({ host, port }: Node): string => `${host}:${port}`;
+
 /**
- * A Redis Cluster. ioredis finds the nodes, but requests go straight to them: its own routing repeats
- * commands, and would not keep a WAIT on the connection of its write.
+ * A Redis Cluster. Requests go straight to its nodes: the routing of ioredis repeats commands, and would not
+ * keep a WAIT on the connection of its write.
  */
 export class ClusterMap implements Topology {
   readonly #cluster: Cluster;
   readonly #settings: LinkSettings;
   #links = new Map<string, Link>();
-  #slots: string[][] = [];
-  #nodes: ClusterNode[] = [];
-  #scout: Cluster | undefined;
+  #slots: Link[] = [];
+  #nodes: Node[] = [];
+  #seeds: RedisOptions[] = [];
+  #scout: Connection | undefined;
   #discovery: Promise<void> | undefined;
   #discoveredAt = -Infinity;
   #closed = false;
@@ -27,7 +38,7 @@ export class ClusterMap implements Topology {
   }
 
   link(slot: number): Link | undefined {
-    return this.#links.get(this.#slots[slot]?.[0] ?? '');
+    return this.#slots[slot];
   }
 
   links(): Link[] {
@@ -35,7 +46,7 @@ export class ClusterMap implements Topology {
   }
 
   discover(): Promise<void> {
-    return (this.#discovery ??= inRootContext(() => this.#readSlots()).finally(() => {
+    return (this.#discovery ??= inRootContext(() => this.#askAround()).finally(() => {
       this.#discovery = undefined;
       this.#discoveredAt = performance.now();
     }));
@@ -48,45 +59,78 @@ export class ClusterMap implements Topology {
 
   close(): void {
     this.#closed = true;
-    this.#scout?.disconnect();
+    this.#scout?.end();
     for (const link of this.#links.values()) link.close();
   }
 
-  async #readSlots(): Promise<void> {
-    if (this.#closed) throw new Error('Connection is closed.');
-    const scout = this.#cluster.duplicate(this.#nodes, {
-      lazyConnect: true,
-      enableReadyCheck: false,
-      clusterRetryStrategy: null,
-      shardedSubscribers: false,
-      redisOptions: { ...this.#cluster.options.redisOptions, ...OWN_OPTIONS },
-    });
-    this.#scout = scout;
-    let cause: Error | undefined;
-    scout.on('error', (error: Error & { lastNodeError?: Error }) => (cause ??= error.lastNodeError ?? error));
+  /** Asks the nodes of the last map, then those of the application's client, then its seeds. */
+  async #askAround(): Promise<void> {
+    let failure: unknown;
+    const note = (error: unknown): undefined => void (failure = error);
+    const asked = new Set<string>();
+    const askAny = async (nodes: Node[]): Promise<boolean> => {
+      while (nodes.length > 0 && !this.#closed) {
+        // At random, so that a node that is frozen or out of date is not the first every time.
+        const node = nodes.splice(Math.floor(Math.random() * nodes.length), 1)[0]!;
+        if (asked.has(addressOf(node))) continue;
+        asked.add(addressOf(node));
+        if (await this.#ask(node).then(() => true, note)) return true;
+      }
+      return false;
+    };
+    if (await askAny([...this.#nodes])) return;
+    this.#seeds =
+      (await (this.#cluster as unknown as Seeded).resolveStartupNodeHostnames().catch(note)) ?? this.#seeds;
+    if (await askAny(this.#cluster.nodes().map(({ options }) => options))) return;
+    if (!(await askAny([...this.#seeds]))) throw failure ?? new Error('Connection is closed.');
+  }
+
+  async #ask(node: Node): Promise<void> {
+    // Connecting gets twice this time.
+    const stallMs = (this.#cluster.options.slotsRefreshTimeout ?? 1000) / 2;
+    const scout = (this.#scout = new Connection(this.#dialFor(node), stallMs, () => {}));
     try {
-      await scout.connect();
-      if (!this.#closed) this.#adopt(scout);
-    } catch (error) {
-      // Start from the user's own list of nodes next time.
-      this.#nodes = [];
-      throw cause ?? error;
+      await scout.ready;
+      const ranges = (await scout.answer(scout.redis.cluster('SLOTS'))) as SlotRange[];
+      if (ranges.length === 0) throw new Error('no node of the Cluster serves a slot');
+      if (!this.#closed) this.#adopt(ranges, node);
     } finally {
-      this.#scout = undefined;
-      scout.disconnect();
+      scout.end();
     }
   }
 
-  #adopt(scout: Cluster): void {
+  #adopt(ranges: SlotRange[], source: Node): void {
+    const { natMap } = this.#cluster.options;
     const links = new Map<string, Link>();
-    for (const node of scout.nodes('master')) {
-      const address = `${node.options.host}:${node.options.port}`;
-      const dial: Dial = (options) => node.duplicate(options);
-      links.set(address, this.#links.get(address) ?? new Link(dial, this.#settings));
+    this.#slots = Array.from({ length: 16_384 });
+    this.#nodes = [];
+    for (const [first, last, ...announced] of ranges) {
+      const nodes = announced.map(([host, port]) => {
+        const node = { host: host || source.host, port };
+        return (typeof natMap === 'function' ? natMap(addressOf(node)) : natMap?.[addressOf(node)]) ?? node;
+      });
+      const address = addressOf(nodes[0]!);
+      const link =
+        links.get(address) ?? this.#links.get(address) ?? new Link(this.#dialFor(nodes[0]!), this.#settings);
+      if (!links.has(address)) this.#nodes.push(...nodes);
+      links.set(address, link);
+      this.#slots.fill(link, first, last + 1);
     }
     for (const [address, link] of this.#links) if (!links.has(address)) link.close();
     this.#links = links;
-    this.#slots = scout.slots;
-    this.#nodes = scout.nodes('all').map(({ options: { host, port } }) => ({ host, port }));
+  }
+
+  /** Reads the application's settings anew for each connection, since credentials rotate. */
+  #dialFor({ host, port }: Node): Dial {
+    const isHere = (node: Node): boolean => node.host === host && node.port === port;
+    return (own) => {
+      const options = { ...this.#cluster.options.redisOptions, ...this.#seeds.find(isHere), host, port };
+      // A new password may have been given to the client's nodes alone, and a seed's is often that of all.
+      const nodes = [...this.#cluster.nodes().map((node) => node.options), ...this.#seeds];
+      const guarded = nodes.filter(({ password }) => password);
+      const other = guarded.find(isHere) ?? guarded[0];
+      const logins = other && other.password !== options.password ? [options, other] : [options];
+      return { redis: new Redis({ ...options, ...own }), logins, db: options.db };
+    };
   }
 }

@@ -1,24 +1,31 @@
-import type { Redis, RedisOptions } from 'ioredis';
+import type { Redis } from 'ioredis';
+import { StoreError } from '../store';
 import type { Dial } from './connection';
 import { Link, type LinkSettings } from './link';
-import { replicasKnownToSentinels } from './sentinels';
+import { Sentinels } from './sentinels';
 import type { Topology } from './topology';
+
+/** A database chosen with `select()` is not among the options, and ioredis sets it aside while it reconnects. */
+function databaseOf(redis: Redis & { prevCondition?: Redis['condition'] }): number {
+  return (redis.prevCondition ?? redis.condition)?.select ?? redis.options.db ?? 0;
+}
 
 /** One server, reached directly or through Sentinel. */
 export class SingleServer implements Topology {
+  readonly #redis: Redis;
   readonly #link: Link;
-  #dials = 0;
+  /** Fixed by the first connection, so that no later one leaves the holds behind. */
+  #db: number | undefined;
 
   constructor(redis: Redis, settings: LinkSettings) {
-    const dial: Dial = (options) =>
-      redis.duplicate({
-        ...options,
-        // A database chosen with select() is not among the client's options.
-        db: redis.condition?.select ?? redis.options.db,
-        sentinels: this.#rotate(redis.options.sentinels),
-      });
-    const askSentinels = (): Promise<number> => replicasKnownToSentinels(redis, settings.stallMs);
-    this.#link = new Link(dial, settings, redis.options.sentinels ? askSentinels : undefined);
+    this.#redis = redis;
+    const sentinels = redis.options.sentinels ? new Sentinels(redis) : undefined;
+    const dial: Dial = (options) => ({
+      redis: sentinels?.clientOfPrimary(options) ?? redis.duplicate(options),
+      logins: [redis.options],
+      db: (this.#db ??= databaseOf(redis)),
+    });
+    this.#link = new Link(dial, settings, sentinels && (() => sentinels.countReplicas(settings.stallMs)));
   }
 
   link(): Link {
@@ -33,14 +40,22 @@ export class SingleServer implements Topology {
 
   doubt(): void {}
 
-  close(): void {
-    this.#link.close();
+  objection(): StoreError | undefined {
+    const db = databaseOf(this.#redis);
+    if (db === (this.#db ?? db)) return undefined;
+    const cause = new Error(
+      `its client has selected database ${db}, but the locks are in database ${this.#db}`,
+    );
+    // Transient, since the application may be about to switch back.
+    return new StoreError(
+      `${cause.message}. Give createLocks a client or URL with a fixed db.`,
+      cause,
+      true,
+      false,
+    );
   }
 
-  /** A Sentinel that is frozen or out of date must not be the first one asked every time. */
-  #rotate(sentinels: RedisOptions['sentinels']): RedisOptions['sentinels'] {
-    if (!sentinels) return sentinels;
-    const first = this.#dials++ % sentinels.length;
-    return [...sentinels.slice(first), ...sentinels.slice(0, first)];
+  close(): void {
+    this.#link.close();
   }
 }

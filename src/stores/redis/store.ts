@@ -100,6 +100,8 @@ export class RedisStore implements Store {
   }
 
   acquire(ticket: Ticket, ifBusy: IfBusy, reply: Reply<Grant | Queued | Busy>): void {
+    const objection = this.#topology.objection?.();
+    if (objection) return reply.reject(objection);
     const later = ifBusy === 'queue-later';
     this.#acquires = true;
     this.#inbox.open();

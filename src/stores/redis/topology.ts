@@ -1,3 +1,4 @@
+import type { StoreError } from '../store';
 import type { Link } from './link';
 
 /** Which server has which slot. */
@@ -9,5 +10,7 @@ export interface Topology {
   discover(): Promise<void>;
   /** A request failed, so the map may be out of date. */
   doubt(): void;
+  /** Why no lock may be taken at the moment. */
+  objection?(): StoreError | undefined;
   close(): void;
 }
