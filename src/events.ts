@@ -31,6 +31,7 @@ export interface LostEvent extends ReleasedEvent {
 export type WarningCode =
   | 'DEADLOCK'
   | 'WAITING_BEHIND_HANDLE'
+  | 'REENTRY_NOT_AWAITED'
   | 'RELEASE_FAILED'
   | 'NO_CHANNEL_ACCESS'
   | 'EVICTION_POLICY'

@@ -1,5 +1,5 @@
 export { createLocks, createMemoryLocks } from './create';
-export type { Locks, OnceResult } from './client';
+export type { Locks } from './client';
 export {
   LockClosedError,
   LockError,
@@ -24,10 +24,12 @@ export {
 export { describeDeadlock, findDeadlocks, type Deadlock, type DeadlockStep } from './locks/deadlocks';
 export type { Body, Hold, LockHandle } from './locks/hold';
 export type { Lock, ReadWriteLock, Semaphore, TryResult } from './locks/lock';
+export type { OnceResult } from './locks/once';
 export { synchronized, type SynchronizedDecorator } from './locks/synchronized';
 export type { ModeKind } from './modes';
 export type {
   CloseOptions,
+  ForceOptions,
   LockOptions,
   LocksOptions,
   MemoryLocksOptions,

@@ -1,4 +1,4 @@
-import { inspect } from 'node:util';
+import { inspect, types } from 'node:util';
 import type { Cluster, Redis, RedisOptions } from 'ioredis';
 import { printable } from './printable';
 
@@ -46,6 +46,8 @@ export interface LockOptions {
   leaseMs?: number;
   /** Ends the wait; the call rejects with the signal's reason. It has no effect once the lock is held. */
   signal?: AbortSignal;
+  /** With false, the call queues even if its context holds the lock, and calls in its body do not re-enter. */
+  reentrant?: boolean;
 }
 
 /** Options of the calls of a semaphore. */
@@ -54,9 +56,15 @@ export interface SemaphoreOptions extends LockOptions {
   permits?: number;
 }
 
+/** Options of `forceUnlock`. */
+export interface ForceOptions {
+  /** Evict only the hold that has this fencing token. */
+  token?: number;
+}
+
 /** Options of `once`. */
 export interface OnceOptions {
-  /** How long the name stays taken after the function has succeeded. */
+  /** How long the name stays taken if the function succeeds, counted from its start. */
   keepMs: number;
 }
 
@@ -111,6 +119,27 @@ export function checkFunction(what: string, value: unknown): void {
   if (typeof value !== 'function') throw new TypeError(`${what} needs a function; got ${show(value)}.`);
 }
 
+const GENERATOR =
+  'A generator cannot be the body of a lock: it runs only when it is iterated, after the release. ' +
+  'Iterate it inside an async function, or hold the lock with acquire().';
+
+export function checkBody(what: string, value: unknown): void {
+  checkFunction(what, value);
+  if (types.isGeneratorFunction(value)) throw new TypeError(GENERATOR);
+}
+
+/** Catches a generator that a plain function has passed on. */
+export function checkResult<T>(value: T): T {
+  if (typeof value === 'object' && types.isGeneratorObject(value)) throw new TypeError(GENERATOR);
+  return value;
+}
+
+/** @param extra The argument after the last that a method takes. Ignoring it could do what its caller meant to avoid. */
+export function checkNoMore(method: string, extra: unknown): void {
+  if (extra !== undefined)
+    throw new TypeError(`${method} was given an argument that it does not take: ${show(extra)}.`);
+}
+
 export function checkKeys(options: unknown, known: readonly string[]): void {
   if (Object.prototype.toString.call(options) !== '[object Object]') {
     throw new TypeError(`Options must be an object with any of ${known.join(', ')}; got ${show(options)}.`);
@@ -121,17 +150,23 @@ export function checkKeys(options: unknown, known: readonly string[]): void {
   }
 }
 
-const LOCK_KEYS = ['waitMs', 'leaseMs', 'signal'];
+const LOCK_KEYS = ['waitMs', 'leaseMs', 'signal', 'reentrant'];
 const SEMAPHORE_KEYS = [...LOCK_KEYS, 'permits'];
 
-/** @param capacity Given for a semaphore. */
-export function checkLockOptions(options: SemaphoreOptions, capacity: number | undefined): void {
+/**
+ * Reads each option once, so that a getter cannot give another value after the check.
+ * @param capacity Given for a semaphore.
+ */
+export function readLockOptions(options: SemaphoreOptions, capacity: number | undefined): SemaphoreOptions {
   checkKeys(options, capacity === undefined ? LOCK_KEYS : SEMAPHORE_KEYS);
-  const { waitMs, leaseMs, signal, permits } = options;
+  const { waitMs, leaseMs, signal, permits, reentrant } = options;
   if (waitMs !== undefined) checkInteger('waitMs', waitMs, 0);
   if (leaseMs !== undefined) checkInteger('leaseMs', leaseMs, 1);
   if (permits !== undefined) checkInteger('permits', permits, 1, capacity);
   if (signal !== undefined && typeof signal?.throwIfAborted !== 'function') {
     throw new TypeError(`signal must be an AbortSignal; got ${show(signal)}.`);
   }
+  if (reentrant !== undefined && typeof reentrant !== 'boolean')
+    throw new TypeError(`reentrant must be true or false; got ${show(reentrant)}.`);
+  return { waitMs, leaseMs, signal, permits, reentrant };
 }

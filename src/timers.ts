@@ -33,6 +33,17 @@ export function atMost<T>(ms: number, promise: Promise<T>): Promise<T | undefine
   });
 }
 
+const STANDSTILL_MS = 1000;
+
+/** Waits for `done`, for as long as the count of what is `left` keeps falling. */
+export async function whileMoving(done: Promise<unknown>, left: () => number): Promise<void> {
+  const finished = done.then(() => true);
+  for (let before = Infinity; left() < before;) {
+    before = left();
+    if (await atMost(STANDSTILL_MS, finished)) return;
+  }
+}
+
 const settled = Promise.resolve();
 
 /** `queueMicrotask`, except that it works under a test's fake timers. */

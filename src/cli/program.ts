@@ -1,5 +1,6 @@
 import { basename } from 'node:path';
-import { Command, Option } from 'commander';
+import { Command, InvalidArgumentError, Option } from 'commander';
+import type { ForceOptions } from '../index';
 import { withLocks, type ConnectionOptions } from './connect';
 import { durationFrom } from './durations';
 import { EXIT, Failure } from './failures';
@@ -92,7 +93,14 @@ export async function runProgram(args: string[]): Promise<void> {
     .description('evict the holders of a lock; needs --force')
     .argument('<name>')
     .requiredOption('--force', 'the next waiter enters at once, while a holder may still be at work')
-    .action((name: string) => withLocks(shared(), (locks) => unlock(locks, name, shared())));
+    .option(
+      '--token <number>',
+      'only the hold with this token, as inspect shows it; safe to repeat',
+      parseToken,
+    )
+    .action((name: string, { token }: ForceOptions) =>
+      withLocks(shared(), (locks) => unlock(locks, name, { ...shared(), token })),
+    );
 
   await program.parseAsync(args, { from: 'user' });
 }
@@ -129,6 +137,11 @@ function createProgram(args: string[]): Command {
 function durationOption(flag: string, description: string, minMs: number, byDefault: string): Option {
   const parse = durationFrom(minMs);
   return new Option(`${flag} <duration>`, description).argParser(parse).default(parse(byDefault), byDefault);
+}
+
+function parseToken(text: string): number {
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError('Write the whole number that inspect shows.');
+  return Number(text);
 }
 
 /** Commander quotes the argument that it refuses, which may be a misplaced URL with a password. */

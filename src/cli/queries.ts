@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { Locks, NamedLockState } from '../index';
+import type { ForceOptions, Locks, NamedLockState } from '../index';
 import { quote } from '../printable';
 import { printJson, printLines } from './output';
 import { describeHolders, locksView, partiesView } from './views';
@@ -29,11 +29,15 @@ export async function inspect(locks: Locks, name: string, { json }: OutputOption
   else printLines(partiesView(name, state));
 }
 
-export async function unlock(locks: Locks, name: string, { json }: OutputOptions): Promise<void> {
+export async function unlock(
+  locks: Locks,
+  name: string,
+  { json, token }: OutputOptions & ForceOptions,
+): Promise<void> {
   const lock = locks.getLock(name);
-  const { holders } = await lock.inspect();
-  const unlocked = await lock.forceUnlock();
+  const holders = (await lock.inspect()).holders.filter((holder) => holder.token === (token ?? holder.token));
+  const unlocked = await lock.forceUnlock(token === undefined ? {} : { token });
   if (json) printJson({ name, unlocked, holders });
   else if (unlocked) printLines([`Unlocked ${quote(name)}, last seen held by ${describeHolders(holders)}.`]);
-  else printLines([`Lock ${quote(name)} was not held.`]);
+  else printLines([`Lock ${quote(name)} was not held${token === undefined ? '' : ` with token ${token}`}.`]);
 }

@@ -1,16 +1,16 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { LockLostError, LockNotHeldError, LockUsageError, type LossReason } from '../errors';
 import { SHARED } from '../modes';
+import { onAbort } from '../signals';
 import type { Busy, Grant, Ticket } from '../stores/store';
 import { atMost, backgroundTimeout, inRootContext } from '../timers';
 import type { Leasing } from './leasing';
-import { onAbort } from './patience';
 import type { Request } from './retrier';
 
 /** How long a caller is kept for a request that only tidies up. The request goes on without it. */
 export const TIDY_MS = 250;
 
-const RELAY_MS = 50;
+export const RELAY_MS = 50;
 
 /** When a hold must count as lost: earlier than on the server, to allow for clock drift and a late timer. */
 export function deadlineOf(expiresAt: number, leaseMs: number): number {
@@ -46,6 +46,10 @@ export class Lease {
   #alarm: NodeJS.Timeout | undefined;
   #renewal: Request | undefined;
   #updates: Set<Request> | undefined;
+  #storedToken: number;
+  #relayTimer: NodeJS.Timeout | undefined;
+  #isExtended = false;
+  #keepUntil = 0;
   #ended = false;
 
   constructor(
@@ -54,26 +58,30 @@ export class Lease {
     readonly sequence: number,
     readonly fixed: boolean,
     grant: Grant,
+    deadline: number,
     now: number,
   ) {
     this.#leasing = leasing;
     this.#grant = grant;
     this.#grantedAt = now;
     this.token = grant.token;
-    this.#deadline = deadlineOf(grant.expiresAt, ticket.leaseMs);
+    this.#deadline = deadline;
+    this.#storedToken = grant.token;
     leasing.activity.begin();
     leasing.watchdog.leases.add(this);
     if (fixed) this.#setAlarm();
   }
 
   get isValid(): boolean {
-    return !this.#ended && performance.now() < this.#deadline;
+    return !this.#ended && this.#leasing.clock.now() < this.#deadline;
   }
 
   /** Whether another local caller may still be served under this lease. */
-  canRelay(now: number): boolean {
+  canRelay(): boolean {
+    const now = this.#leasing.clock.now();
     return (
       this.relayBefore > 0 &&
+      !this.#isExtended &&
       this.token + 1 < this.#grant.token + this.#grant.turns &&
       now - this.#grantedAt < RELAY_MS &&
       this.ticket.mode.kind === 'exclusive' &&
@@ -92,7 +100,7 @@ export class Lease {
       this.#renewal = undefined;
       if (error || this.fixed) return;
       // A reply that was long on its way may not carry the lease to the next round.
-      if (this.#deadline - performance.now() < this.ticket.leaseMs / 2) this.renew();
+      if (this.#deadline - this.#leasing.clock.now() < this.ticket.leaseMs / 2) this.renew();
       else this.#clearAlarm();
     });
   }
@@ -101,16 +109,24 @@ export class Lease {
   update(leaseMs: number, limitMs: number, signal?: AbortSignal): Promise<void> {
     return new Promise((resolve, reject) => {
       if (this.lost) throw this.lost;
+      this.#isExtended ||= leaseMs > 0;
       const updates = (this.#updates ??= new Set());
+      const unlisten = signal && onAbort(signal, () => reject(signal.reason));
       const request = this.#send(leaseMs, limitMs, (error) => {
         updates.delete(request);
         unlisten?.();
         if (error) reject(error);
         else resolve();
       });
-      const unlisten = signal && onAbort(signal, () => request.fail(signal.reason as Error));
       updates.add(request);
     });
+  }
+
+  /** Makes sure that the name stays taken until `time`, whatever becomes of the release. */
+  async keepUntil(time: number): Promise<void> {
+    this.#keepUntil = time;
+    const leftMs = Math.ceil(time - this.#leasing.clock.now());
+    if (time > this.#deadline && leftMs > 0) await this.update(leftMs, this.#leasing.unavailableMs);
   }
 
   /** Takes effect with the next update or renewal. */
@@ -132,7 +148,7 @@ export class Lease {
   }
 
   evict(token: number): void {
-    if (token === this.#grant.token) this.lose('forced');
+    if (token >= this.#grant.token) this.lose('forced');
   }
 
   lose(reason: LossReason): void {
@@ -143,14 +159,23 @@ export class Lease {
   }
 
   /** Relays or releases the lease. Rejects only if the lock was lost. */
-  release(keepMs?: number): Promise<void> {
+  release(): Promise<void> {
     const checking = this.check();
-    if (checking) return checking.then(() => this.release(keepMs));
+    if (checking) return checking.then(() => this.release());
     const leasing = this.#leasing;
     if (this.lost) return atMost(TIDY_MS, leasing.discard(this.ticket)).then(() => Promise.reject(this.lost));
     const rider = this.relayBefore > 0 && leasing.nextRider(this);
     if (rider) {
       this.token++;
+      // A turn that outlasts the relay gets its own token stored, so that forceUnlock can tell it from the others.
+      this.#relayTimer ??= backgroundTimeout(
+        () => {
+          this.#storedToken = this.token;
+          this.relayBefore = 0;
+          this.update(0, Infinity).catch(() => {});
+        },
+        this.#grantedAt + RELAY_MS - leasing.clock.now(),
+      );
       rider.ride(this);
       return Promise.resolve();
     }
@@ -158,7 +183,9 @@ export class Lease {
     this.#stop(undefined);
     return new Promise((resolve, reject) => {
       const { name } = this.ticket;
-      const release = { token: this.#grant.token, keepMs };
+      const now = leasing.clock.now();
+      const keepMs = Math.max(0, Math.ceil(this.#keepUntil - now));
+      const release = { token: this.#storedToken, leftMs: this.#deadline - now, keepMs };
       const done = (): void => {
         resolve();
         this.tenant?.ended(undefined);
@@ -166,11 +193,12 @@ export class Lease {
       leasing.retrier.start<true | Busy>({
         name,
         limitMs: Math.min(leasing.unavailableMs, this.ticket.leaseMs),
+        once: true,
         attempt: (reply) => leasing.store.release(this.ticket, release, reply),
-        answered: (held, repeated) => {
+        answered: (held) => {
           leasing.activity.end();
-          // Finding nothing proves no loss if an earlier attempt, or the time since, may have freed the lock.
-          if (held === true || repeated || performance.now() >= this.#deadline) done();
+          // Finding nothing proves no loss if the time since may have freed the lock.
+          if (held === true || leasing.clock.now() >= this.#deadline) done();
           else reject(this.#markLost('gone'));
         },
         failed: (error) => {
@@ -194,8 +222,9 @@ export class Lease {
       name: this.ticket.name,
       limitMs,
       attempt: (reply) => {
-        sentAt = performance.now();
-        const renewal = { token: this.#grant.token, leaseMs, count: this.count };
+        sentAt = this.#leasing.clock.now();
+        const token = this.#storedToken;
+        const renewal = { token, leaseMs, count: this.count, adopt: token !== this.#grant.token };
         this.#leasing.store.renew(this.ticket, renewal, reply);
       },
       answered: (held) => {
@@ -222,6 +251,7 @@ export class Lease {
   #stop(error: LockLostError | undefined): void {
     this.#ended = true;
     this.#clearAlarm();
+    clearTimeout(this.#relayTimer);
     this.#renewal?.stop();
     this.#updates?.forEach((request) =>
       request.fail(error ?? new LockNotHeldError(this.ticket.name, 'was released.')),
@@ -240,7 +270,7 @@ export class Lease {
           else this.lose('expired');
         });
       },
-      Math.max(0, this.#deadline - performance.now()),
+      Math.max(0, this.#deadline - this.#leasing.clock.now()),
     );
   }
 

@@ -13,16 +13,15 @@ import {
   type StoreListener,
   type Ticket,
 } from '../stores/store';
-import { atMost, backgroundInterval, soon } from '../timers';
+import { atMost, backgroundInterval, soon, whileMoving } from '../timers';
 import { Activity } from './activity';
+import { Clock } from './clock';
 import type { Lease } from './lease';
 import { Line } from './line';
 import { Registry } from './registry';
 import { Retrier } from './retrier';
 import { Wait, type Applicant } from './wait';
 import { Watchdog } from './watchdog';
-
-const CLOSE_MS = 1000;
 
 /** NaN for the id of a name that `once` keeps, which is no longer its ticket's. */
 function sequenceOf(id: string): number {
@@ -44,6 +43,7 @@ export class Leasing {
   readonly unavailableMs: number;
   readonly warn: Warn;
   readonly retrier = new Retrier();
+  readonly clock: Clock;
   readonly activity: Activity;
   readonly watchdog: Watchdog;
   readonly #waits = new Registry<Wait>();
@@ -59,6 +59,7 @@ export class Leasing {
     this.unavailableMs = options.unavailableMs;
     this.warn = options.warn;
     this.store = openStore({ id: this.id, label: options.label, listener: this.#listener() });
+    this.clock = new Clock(!this.store.inProcess);
     this.activity = new Activity();
     this.watchdog = new Watchdog(options.watchdogMs);
     this.#heartbeat = backgroundInterval(() => this.#beat(), HEARTBEAT_MS);
@@ -79,7 +80,7 @@ export class Leasing {
     this.#waits.add(wait);
     this.activity.begin();
     // During a relay the lock is ours anyway, and a request now would only slow the holder's own.
-    wait.ask(applicant.relays && this.#relays.get(name)?.canRelay(performance.now()));
+    wait.ask(applicant.relays && this.#relays.get(name)?.canRelay());
   }
 
   /** Repeats a request that needs no ticket until it is answered. */
@@ -128,13 +129,13 @@ export class Leasing {
   /** The local caller to pass a lease to, if one was already waiting when it was granted. */
   nextRider(lease: Lease): Wait | undefined {
     const next = this.#lines.get(lease.ticket.name)?.head;
-    return next?.mayRide(lease.relayBefore) && lease.canRelay(performance.now()) ? next : undefined;
+    return next?.mayRide(lease.relayBefore) && lease.canRelay() ? next : undefined;
   }
 
   forget(lease: Lease): void {
     const { name } = lease.ticket;
     this.watchdog.leases.delete(lease);
-    if (lease.relayBefore > 0 && this.#relays.get(name) === lease) this.#relays.delete(name);
+    if (this.#relays.size > 0 && this.#relays.get(name) === lease) this.#relays.delete(name);
   }
 
   async close(drainMs: number): Promise<void> {
@@ -146,10 +147,8 @@ export class Leasing {
     for (const lease of running) lease.lose('closed');
     // Their bodies get a turn to see the signal before anybody else can enter.
     if (running.length > 0) await nextTurn();
-    await atMost(
-      CLOSE_MS,
-      Promise.all([this.activity.idle(), ...running.map(({ ticket }) => this.discard(ticket))]),
-    );
+    for (const { ticket } of running) void this.discard(ticket);
+    await whileMoving(this.activity.idle(), () => this.activity.count);
 
     this.#state = 'closed';
     this.retrier.failAll((name) => new LockClosedError(name));

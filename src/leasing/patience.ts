@@ -1,22 +1,4 @@
-const abortCallbacks = new WeakMap<AbortSignal, Set<() => void>>();
-
-/**
- * Calls back when `signal` aborts, and returns the way to stop. All callbacks share one listener:
- * an EventTarget gets slow, and warns, when thousands of waiters share a signal.
- */
-export function onAbort(signal: AbortSignal, callback: () => void): () => void {
-  let callbacks = abortCallbacks.get(signal);
-  if (!callbacks) {
-    const all = (callbacks = new Set());
-    abortCallbacks.set(signal, all);
-    signal.addEventListener('abort', () => all.forEach((each) => each()), { once: true });
-  }
-  callbacks.add(callback);
-  return () => callbacks.delete(callback);
-}
-
-// A short `waitMs` must not turn an ordinary round trip into an outage.
-export const MIN_ANSWER_MS = 1000;
+import { MIN_ANSWER_MS } from './retrier';
 
 /** How long one call is willing to wait, over all the locks and turns that it needs. */
 export class Patience {
@@ -26,9 +8,16 @@ export class Patience {
   constructor(
     readonly waitMs: number,
     readonly signal: AbortSignal | undefined,
+    private readonly onlyTries = false,
   ) {}
 
+  /** For a try on the way. It does not queue, but waits for Redis to answer as long as the call would. */
+  forTry(): Patience {
+    return new Patience(this.waitMs, this.signal, true);
+  }
+
   get leftMs(): number {
+    if (this.onlyTries) return 0;
     return this.waitMs === Infinity
       ? Infinity
       : Math.max(0, this.startedAt + this.waitMs - performance.now());

@@ -4,12 +4,14 @@ import { StoreError, type Reply } from '../stores/store';
 import { backgroundInterval } from '../timers';
 
 const TICK_MS = 50;
+// A short limit must not turn an ordinary round trip, or a new connection, into an outage.
+export const MIN_ANSWER_MS = 1000;
 
-export function unavailable(name: string, { message, cause }: StoreError): LockUnavailableError {
+function unavailable(name: string, { message, cause }: StoreError): LockUnavailableError {
   return new LockUnavailableError(name, message, cause);
 }
 
-export function silence(ms: number): StoreError {
+function silence(ms: number): StoreError {
   const cause = new Error(`no answer within ${ms} ms`);
   return new StoreError(`Redis cannot be reached (${cause.message}).`, cause, true, true);
 }
@@ -19,12 +21,21 @@ export interface Errand<T> {
   /** How long to go on without an answer. */
   readonly limitMs: number;
   attempt(reply: Reply<T>): void;
+  /** Set for a release, which the store itself repeats. */
+  readonly once?: boolean;
   /** @param repeated Whether an earlier attempt may have run too. */
   answered(answer: T, repeated: boolean): void;
   failed(error: Error): void;
   /** An attempt that was in flight has ended, after the request was stopped or had failed. */
   late?(): void;
 }
+
+interface Progress {
+  /** The number of the oldest request that was answered since the last tick. */
+  oldestAnswered: number;
+}
+
+let requests = 0;
 
 /** One request to a store, repeated until it is answered. At most one attempt is in flight. */
 export class Request<T = unknown> implements Reply<T> {
@@ -33,11 +44,15 @@ export class Request<T = unknown> implements Reply<T> {
   readonly #errand: Errand<T>;
   readonly #place: Node<Request> = new Node(this);
   #mayHaveRun = false;
+  #failures = 0;
+  readonly #progress: Progress;
+  readonly #number = ++requests;
   #inFlight = true;
   #silentMs = 0;
 
-  constructor(errand: Errand<T>, open: Yallist<Request>) {
+  constructor(errand: Errand<T>, open: Yallist<Request>, progress: Progress) {
     this.#errand = errand;
+    this.#progress = progress;
     open.pushNode(this.#place);
     errand.attempt(this);
   }
@@ -46,7 +61,13 @@ export class Request<T = unknown> implements Reply<T> {
     return this.#errand.name;
   }
 
+  /** Whether it is certain that the store has nothing of it. */
+  get neverRan(): boolean {
+    return !this.#inFlight && !this.#mayHaveRun;
+  }
+
   resolve(answer: T): void {
+    this.#progress.oldestAnswered = Math.min(this.#progress.oldestAnswered, this.#number);
     if (this.stop()) this.#errand.answered(answer, this.#mayHaveRun);
     else this.#errand.late?.();
   }
@@ -57,6 +78,7 @@ export class Request<T = unknown> implements Reply<T> {
     if (!this.#place.list) return mayRun ? this.#errand.late?.() : undefined;
     if (!(error instanceof StoreError)) return this.fail(error);
     this.error = error;
+    this.#failures++;
     this.#mayHaveRun ||= mayRun;
     if (!error.transient) this.#giveUp();
   }
@@ -64,9 +86,12 @@ export class Request<T = unknown> implements Reply<T> {
   /** Counts ticks, not time: after a blocked event loop the answer may be waiting unread. */
   tick(): void {
     if (!this.#place.list) return;
-    this.#silentMs += TICK_MS;
-    if (this.#silentMs > this.#errand.limitMs) return this.#giveUp();
-    if (this.#inFlight) return;
+    // A store that is working through the requests ahead of this one is not silent.
+    if (this.error || this.#progress.oldestAnswered > this.#number) this.#silentMs += TICK_MS;
+    // One failure may be only a connection that had gone stale.
+    const leastMs = this.#failures > 1 ? 0 : MIN_ANSWER_MS;
+    if (this.#silentMs > Math.max(this.#errand.limitMs, leastMs)) return this.#giveUp();
+    if (this.#inFlight || this.#errand.once) return;
     this.#inFlight = true;
     this.#errand.attempt(this);
   }
@@ -83,18 +108,19 @@ export class Request<T = unknown> implements Reply<T> {
   }
 
   #giveUp(): void {
-    this.fail(unavailable(this.name, this.error ?? silence(this.#errand.limitMs)));
+    this.fail(unavailable(this.name, this.error ?? silence(Math.max(this.#errand.limitMs, MIN_ANSWER_MS))));
   }
 }
 
 /** Times and repeats all of a client's requests on one timer, so that their repeats share a batch. */
 export class Retrier {
   readonly #open = new Yallist<Request>();
+  readonly #progress: Progress = { oldestAnswered: Infinity };
   #timer: NodeJS.Timeout | undefined;
 
   start<T>(errand: Errand<T>): Request<T> {
     this.#timer ??= backgroundInterval(() => this.#tick(), TICK_MS);
-    return new Request(errand, this.#open);
+    return new Request(errand, this.#open, this.#progress);
   }
 
   failAll(errorFor: (name: string) => Error): void {
@@ -104,6 +130,7 @@ export class Retrier {
 
   #tick(): void {
     for (const request of this.#open.toArray() as Request[]) request.tick();
+    this.#progress.oldestAnswered = Infinity;
     if (this.#open.length > 0) return;
     clearInterval(this.#timer);
     this.#timer = undefined;

@@ -1,12 +1,13 @@
 import type { Node } from 'yallist';
-import { LockError, LockLostError, LockUnavailableError } from '../errors';
+import { LockLostError, LockUnavailableError } from '../errors';
+import { onAbort } from '../signals';
 import type { HoldReference } from '../state';
-import { StoreError, type Busy, type Grant, type Queued, type Reply, type Ticket } from '../stores/store';
+import type { Busy, Grant, Queued, Reply, Ticket } from '../stores/store';
 import { atMost } from '../timers';
 import { deadlineOf, hasHeadroom, Lease, TIDY_MS } from './lease';
 import type { Leasing } from './leasing';
-import { MIN_ANSWER_MS, onAbort, type Patience } from './patience';
-import { silence, unavailable, type Request } from './retrier';
+import type { Patience } from './patience';
+import { MIN_ANSWER_MS, type Request } from './retrier';
 
 // A lease shorter than a round trip would otherwise be granted, and be over, again and again.
 const MAX_SPENT_GRANTS = 5;
@@ -40,6 +41,8 @@ export class Wait {
   #place: Node<Wait> | undefined;
   #timer: NodeJS.Timeout | undefined;
   #unlisten: (() => void) | undefined;
+  /** Of the clock when the wait began. What it skips later has passed for any grant too. */
+  readonly #skippedMs: number;
   #mayHaveMissed = false;
   #spentGrants = 0;
   #ended = false;
@@ -52,6 +55,7 @@ export class Wait {
   ) {
     this.#leasing = leasing;
     this.#applicant = applicant;
+    this.#skippedMs = leasing.clock.skippedMs;
     const { signal } = applicant.patience;
     if (signal) this.#unlisten = onAbort(signal, () => this.cancel(signal.reason));
   }
@@ -109,7 +113,11 @@ export class Wait {
   }
 
   cancel(error: unknown): void {
-    this.#withdraw(TIDY_MS, () => this.#applicant.failed(error));
+    if (this.#ended) return;
+    this.#dropRequest();
+    const discarded = this.#leasing.discard(this.ticket);
+    this.#end();
+    void atMost(TIDY_MS, discarded).then(() => this.#reportFailure(error));
   }
 
   #send<T>(attempt: (reply: Reply<T>) => void, answered: (answer: T, repeated: boolean) => void): void {
@@ -157,12 +165,13 @@ export class Wait {
     if (isNew && !this.#ended) this.#applicant.queued(this);
   }
 
-  #take(grant: Grant): void {
+  /** @param expiresAt On the clock of leases. */
+  #take(grant: Grant, expiresAt = grant.expiresAt + this.#skippedMs): void {
     if (grant.token === this.#evicted) return this.ask();
     const { leaseMs } = this.ticket;
     const fixed = this.#applicant.leaseMs !== undefined;
-    const now = performance.now();
-    const deadline = deadlineOf(grant.expiresAt, leaseMs);
+    const now = this.#leasing.clock.now();
+    const deadline = deadlineOf(expiresAt, leaseMs);
     const isGood =
       grant.standing === 'full'
         ? deadline - now >= leaseMs / 2
@@ -170,13 +179,13 @@ export class Wait {
     if (!isGood) return this.#confirm(grant);
 
     const leasing = this.#leasing;
-    const lease = new Lease(leasing, this.ticket, this.sequence, fixed, grant, now);
+    const lease = new Lease(leasing, this.ticket, this.sequence, fixed, grant, deadline, now);
     if (grant.standing === 'short') {
       // On the socket before the body starts, which may block the event loop.
       lease.renew();
       leasing.store.flush();
     }
-    if (this.#applicant.relays && grant.turns > 1) leasing.openRelay(lease);
+    if (this.#applicant.relays && grant.turns > 1 && !leasing.store.inProcess) leasing.openRelay(lease);
     this.#end();
     this.#applicant.granted(lease);
     leasing.activity.end();
@@ -192,11 +201,11 @@ export class Wait {
     let sentAt = 0;
     this.#send<boolean>(
       (reply) => {
-        sentAt = performance.now();
+        sentAt = this.#leasing.clock.now();
         this.#leasing.store.renew(this.ticket, { token: grant.token, leaseMs, count: 1 }, reply);
       },
       (held) => {
-        if (held) this.#take({ ...grant, expiresAt: sentAt + leaseMs, standing: 'full' });
+        if (held) this.#take({ ...grant, standing: 'full' }, sentAt + leaseMs);
         else this.ask();
       },
     );
@@ -204,35 +213,39 @@ export class Wait {
 
   /** A lock is reported as busy only on the word of the store. */
   #timeOut(): void {
-    const { name } = this.ticket;
+    const { retrier, store, activity } = this.#leasing;
     const failing = this.#request?.error;
-    this.#withdraw(MIN_ANSWER_MS, (outcome) => {
-      if (outcome === true) this.#applicant.refused({ type: 'busy', waiting: 0 });
-      else if (outcome instanceof StoreError) this.#applicant.failed(unavailable(name, outcome));
-      else if (outcome instanceof LockError) this.#applicant.failed(outcome);
-      else if (outcome) this.#applicant.refused(outcome as Busy);
-      else this.#applicant.failed(unavailable(name, failing ?? silence(MIN_ANSWER_MS)));
+    this.#dropRequest();
+    const request = retrier.start<true | Busy>({
+      name: this.ticket.name,
+      limitMs: MIN_ANSWER_MS,
+      once: true,
+      attempt: (reply) => store.release(this.ticket, {}, reply),
+      answered: (outcome) => {
+        this.#applicant.refused(outcome === true ? { type: 'busy', waiting: 0 } : outcome);
+        activity.end();
+      },
+      failed: (error) => this.#reportFailure(error),
     });
+    request.error = failing;
+    this.#end();
+  }
+
+  #reportFailure(error: unknown): void {
+    this.#applicant.failed(error);
+    this.#leasing.activity.end();
   }
 
   #fail(error: Error): void {
+    if (!this.#place && this.#request!.neverRan && this.#spentGrants === 0) {
+      this.#end();
+      return this.#reportFailure(error);
+    }
     // The others in the line relied on this request.
     const line =
       this.#place && error instanceof LockUnavailableError && this.#leasing.lineOf(this.ticket.name);
     this.cancel(error);
     if (line) for (let other = line.head; other; other = line.head) other.cancel(error);
-  }
-
-  /** Ends the wait and takes its ticket back, before the caller hears of it. */
-  #withdraw(limitMs: number, report: (outcome: true | Busy | Error | undefined) => void): void {
-    if (this.#ended) return;
-    this.#dropRequest();
-    const discarded = this.#leasing.discard(this.ticket);
-    this.#end();
-    void atMost(limitMs, discarded).then((outcome) => {
-      report(outcome);
-      this.#leasing.activity.end();
-    });
   }
 
   #dropRequest(): void {

@@ -29,6 +29,8 @@ export class Watchdog {
     let renewed = 0;
     for (const lease of this.leases.toArray()) {
       if (fixedToo || !lease.fixed) lease.renew();
+      // Its timer does not count the time in which the machine was suspended.
+      else void lease.check();
       // Sends this batch and lets the application run.
       if (++renewed % LEASES_PER_TURN === 0) await nextTurn();
     }

@@ -1,23 +1,28 @@
 import { AsyncResource } from 'node:async_hooks';
 import type { LockEmitter } from '../emitter';
-import { LockTimeoutError, type LockLostError } from '../errors';
+import { LockTimeoutError, LockUsageError, type LockLostError } from '../errors';
 import { holdChannel, waitChannel, type HoldMessage, type WaitMessage } from '../events';
 import type { Lease } from '../leasing/lease';
 import type { Leasing } from '../leasing/leasing';
 import type { Patience } from '../leasing/patience';
 import type { Applicant, Wait } from '../leasing/wait';
 import type { Mode, ModeKind } from '../modes';
-import { findSection, ownersOf, runDetached, type Context } from '../ownership/context';
+import { runDetached, sectionsIn, standingOf, type Context } from '../ownership/context';
 import { Owner, type OwnerListener } from '../ownership/owner';
-import { Section } from '../ownership/section';
+import type { HeldMark } from '../ownership/scope';
+import { Section, type Caller } from '../ownership/section';
 import type { Busy } from '../stores/store';
-import type { SlowWaits } from './slow-waits';
+import type { DeadlockWatch } from './deadlock-watch';
+import type { HandleWatch } from './handle-watch';
+import type { Unawaited } from './unawaited';
 
 /** What all locks of one client share. */
 export interface Runtime {
   readonly leasing: Leasing;
   readonly events: LockEmitter;
-  readonly slowWaits: SlowWaits;
+  readonly handles: HandleWatch;
+  readonly deadlocks: DeadlockWatch;
+  readonly unawaited: Unawaited;
 }
 
 /** One name in one mode. A multi-lock has several members; every other lock has one. */
@@ -33,11 +38,13 @@ export interface Member {
 /** One call of a lock's method. */
 export interface Call {
   readonly style: 'callback' | 'handle' | 'scope';
+  readonly caller: Caller;
   readonly context: Context | undefined;
+  readonly reentrant: boolean;
   readonly patience: Patience;
   readonly leaseMs: number | undefined;
-  /** What a multi-lock has taken from the store so far. */
-  readonly gathered?: readonly Owner[];
+  /** What a multi-lock has entered so far. */
+  readonly gathered?: readonly Section[];
 }
 
 /** The lock stayed busy. The `try` forms need no error, so it is made on demand. */
@@ -71,10 +78,31 @@ export function sectionsOf(entered: Entered): Section[] {
   return Array.isArray(entered) ? entered : [entered];
 }
 
+/** Whether another branch's `lock()` is in the way of a call. Readers may share. */
+export function isRival(mark: HeldMark | undefined, mode: Mode): boolean {
+  return mark !== undefined && !(mode.kind === 'shared' && mark.section.mode.kind === 'shared');
+}
+
+export function parallelCall(
+  name: string,
+  problem = 'was asked for while another branch had it locked',
+): LockUsageError {
+  return new LockUsageError(
+    name,
+    `${problem}, in parallel within one runAsOwner, which stands for one thread. Give each branch its own: ` +
+      '`Promise.all(items.map((item) => locks.runAsOwner(() => work(item))))`, or use withLock. ' +
+      'If a helper locks on behalf of its caller, it must call lock() before its first await.',
+  );
+}
+
 /** Opens a section on one member: inside the caller's own hold if it has one, else by asking the store. */
 export function enter(runtime: Runtime, member: Member, call: Call): Promise<Section | Refusal> {
-  const parent = call.context && findSection(call.context, runtime.leasing, member.name);
-  if (parent) return reenter(runtime, parent, member, call);
+  if (call.context && call.reentrant) {
+    const { section, rival } = standingOf(call.context, runtime.leasing, member.name);
+    if (isRival(rival, member.mode)) throw parallelCall(member.name);
+    const parent = rival?.section ?? section;
+    if (parent?.owner.reentrant) return reenter(runtime, parent, member, call);
+  }
 
   const startTime = waitChannel.hasSubscribers && performance.now();
   const entering = new Promise<Section | Refusal>((resolve, reject) => {
@@ -94,22 +122,36 @@ async function reenter(
   { name, mode }: Member,
   call: Call,
 ): Promise<Section | Refusal> {
-  const { style, context, patience } = call;
+  const { style, caller, context, patience } = call;
   // A read handle inside a write section is a downgrade. A lock() lasts until its unlock(), as in Java.
   const outlives =
     style === 'scope'
       ? context!.scope!.openedAt < parent.openedAt
       : style === 'handle' && mode.kind === 'shared' && parent.mode.kind === 'exclusive';
-  let timer: NodeJS.Timeout | undefined;
-  const onWait = (): void => void (timer = runtime.slowWaits.watchForHandle(name));
+  let stopWatching: (() => void) | undefined;
+  const onWait = (turn: Section): void => void (stopWatching = watch(runtime, name, turn, call));
   try {
     return (
-      (await parent.reenter({ mode, patience, counted: true, outlives, onWait })) ??
+      (await parent.reenter({ mode, caller, patience, counted: true, outlives, onWait })) ??
       new Refusal(name, patience.waitMs, undefined)
     );
   } finally {
-    clearTimeout(timer);
+    stopWatching?.();
   }
+}
+
+/** Explains a wait that turns out to be long. Returns the way to stop. */
+function watch(
+  { leasing, handles, deadlocks }: Runtime,
+  name: string,
+  waiting: Wait | Section,
+  call: Call,
+): () => void {
+  const { context, gathered = [] } = call;
+  const timer = handles.watch(name);
+  const mayHold = context !== undefined || gathered.length > 0;
+  const stop = mayHold ? deadlocks.watch(waiting, () => sectionsIn(context, leasing), gathered) : undefined;
+  return () => (clearTimeout(timer), stop?.());
 }
 
 function publishWait({ name, mode }: Member, startTime: number, entering: Promise<Section | Refusal>): void {
@@ -137,8 +179,7 @@ class Application implements Applicant, OwnerListener {
   /** A hold ends on a reply or a timer, but is published in its caller's context. */
   readonly #caller = holdChannel.hasSubscribers && new AsyncResource('redis-baton:hold');
   #grantedAt = 0;
-  #handleTimer: NodeJS.Timeout | undefined;
-  #deadlockTimer: NodeJS.Timeout | undefined;
+  #stopWatching: (() => void) | undefined;
 
   constructor(
     private readonly runtime: Runtime,
@@ -153,40 +194,38 @@ class Application implements Applicant, OwnerListener {
   }
 
   queued(wait: Wait): void {
-    const { leasing, events, slowWaits } = this.runtime;
+    const { events } = this.runtime;
     const { name, mode } = this.member;
-    const { context, gathered = [] } = this.call;
-    this.#handleTimer = slowWaits.watchForHandle(name);
-    if (context || gathered.length > 0) {
-      this.#deadlockTimer = slowWaits.watchForDeadlock(wait, () => ownersOf(context, leasing), gathered);
-    }
+    this.#stopWatching = watch(this.runtime, name, wait, this.call);
     if (events.listenerCount('waiting') > 0) events.emit('waiting', { name, mode: mode.kind });
   }
 
   granted(lease: Lease): void {
     const { leasing, events } = this.runtime;
     const { name, mode } = this.member;
-    this.#stopWatching();
+    this.#stopWatching?.();
     this.#grantedAt = performance.now();
-    this.resolve(Section.outermost(new Owner(leasing, lease, this), mode));
+    this.resolve(
+      Section.outermost(new Owner(leasing, lease, this.call.reentrant, this), mode, this.call.caller),
+    );
     if (events.listenerCount('acquired') > 0) {
       events.emit('acquired', { name, mode: mode.kind, token: lease.token, waitMs: this.#waitMs });
     }
   }
 
   refused(busy: Busy): void {
-    this.#stopWatching();
+    this.#stopWatching?.();
     this.resolve(new Refusal(this.member.name, this.patience.waitMs, busy));
   }
 
   failed(error: unknown): void {
-    this.#stopWatching();
+    this.#stopWatching?.();
     this.reject(error);
   }
 
   ended(owner: Owner, error: LockLostError | undefined): void {
-    const { events, slowWaits } = this.runtime;
-    if (owner.handles > 0) slowWaits.forget(owner);
+    const { events, handles } = this.runtime;
+    if (owner.handles > 0) handles.forget(owner);
     const outcome = error ? 'lost' : 'released';
     if (events.listenerCount(outcome) === 0 && !holdChannel.hasSubscribers) return;
 
@@ -202,10 +241,5 @@ class Application implements Applicant, OwnerListener {
 
   get #waitMs(): number {
     return this.#grantedAt - this.patience.startedAt;
-  }
-
-  #stopWatching(): void {
-    if (this.#handleTimer) clearTimeout(this.#handleTimer);
-    if (this.#deadlockTimer) clearInterval(this.#deadlockTimer);
   }
 }

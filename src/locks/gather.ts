@@ -1,12 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LockLostError } from '../errors';
-import { Patience } from '../leasing/patience';
 import { abandon, settleAll } from '../ownership/leaving';
-import type { Owner } from '../ownership/owner';
 import { Section } from '../ownership/section';
 import { backgroundInterval } from '../timers';
+import { BACK_OFF } from './deadlock-watch';
 import { enter, Refusal, type Call, type Member, type Runtime } from './entry';
-import { BACK_OFF } from './slow-waits';
 
 const MAX_LOSSES = 3;
 const HEAD_START_MS = 250;
@@ -29,51 +27,58 @@ export async function gather(
   }
 }
 
+/** Takes each stretch of free members in one round trip, and waits only for those that were found busy. */
 async function gatherOnce(
   runtime: Runtime,
   members: readonly Member[],
   call: Call,
 ): Promise<Section[] | Refusal> {
-  const sections: Section[] = [];
-  const gathered: Owner[] = [];
-  const keep = (section: Section): void => {
-    sections.push(section);
-    if (!section.parent) gathered.push(section.owner);
-  };
+  const gathered: Section[] = [];
+  const busy = new Set<Member>();
   // A fixed lease runs from the moment when all members are held.
-  const { leaseMs } = call;
-  const topUp = (): Promise<void> => settleAll(gathered.map((owner) => owner.extend(leaseMs!)));
+  const { leaseMs, patience } = call;
+  const topUp = (): Promise<void> =>
+    settleAll(gathered.filter(({ parent }) => !parent).map(({ owner }) => owner.extend(leaseMs!)));
   const toppingUp = leaseMs && backgroundInterval(() => void topUp().catch(() => {}), leaseMs / 3);
 
+  /** Keeps the members before the first that is busy, and gives that one's refusal. */
+  const take = async (stretch: Member[], itsCall: Call): Promise<Refusal | undefined> => {
+    const outcomes = await Promise.allSettled(stretch.map(async (member) => enter(runtime, member, itsCall)));
+    const surplus: Section[] = [];
+    let refusal: Refusal | undefined;
+    for (const [i, outcome] of outcomes.entries()) {
+      if (outcome.status === 'rejected') continue;
+      if (outcome.value instanceof Section) (refusal ? surplus : gathered).push(outcome.value);
+      else if (busy.add(stretch[i]!)) refusal ??= outcome.value;
+    }
+    if (surplus.length > 0) await abandon(surplus);
+    for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
+    return refusal;
+  };
+
   try {
-    while (sections.length < members.length) {
-      const entered = await enter(runtime, members[sections.length]!, { ...call, gathered });
-      if (entered instanceof Refusal) {
-        await abandon(sections);
-        return entered;
+    while (gathered.length < members.length) {
+      const next = gathered.length;
+      const waits = next === 0 || busy.has(members[next]!);
+      let end = next + 1;
+      while (!waits && end < members.length && !busy.has(members[end]!)) end++;
+      const refusal = await take(members.slice(next, end), {
+        ...call,
+        gathered,
+        patience: waits ? patience : patience.forTry(),
+      });
+      if (refusal && (waits || patience.leftMs === 0)) {
+        await abandon(gathered);
+        return refusal;
       }
-      keep(entered);
-      if (sections.length === 1 && members.length > 2)
-        (await tryAll(runtime, members.slice(1), call)).forEach(keep);
     }
     if (leaseMs) await topUp();
-    for (const { owner } of sections) if (!owner.isValid) await owner.throwIfLost();
-    return sections;
+    for (const { owner } of gathered) if (!owner.isValid) await owner.throwIfLost();
+    return gathered;
   } catch (error) {
-    await abandon(sections);
+    await abandon(gathered);
     throw error;
   } finally {
     clearInterval(toppingUp);
   }
-}
-
-/** Usually the rest are free, and one request takes them all. Keeps those before the first that is not. */
-async function tryAll(runtime: Runtime, members: readonly Member[], call: Call): Promise<Section[]> {
-  const tryCall = { ...call, patience: new Patience(0, call.patience.signal) };
-  const tries = await Promise.all(
-    members.map((member) => enter(runtime, member, tryCall).catch(() => undefined)),
-  );
-  const gap = tries.findIndex((entered) => !(entered instanceof Section));
-  if (gap >= 0) await abandon(tries.splice(gap).filter((entered) => entered instanceof Section));
-  return tries as Section[];
 }

@@ -1,9 +1,10 @@
 import { LockNotHeldError } from '../errors';
 import { Patience } from '../leasing/patience';
-import { checkFunction, checkInteger } from '../options';
-import { currentContext, findSection, leaveFrom, runInSections } from '../ownership/context';
+import { checkBody, checkInteger, checkNoMore, checkResult } from '../options';
+import { currentContext, runInSections, standingOf, stepOutOf } from '../ownership/context';
 import { abandon, settleAll } from '../ownership/leaving';
 import type { Section } from '../ownership/section';
+import { onAbort, watchfulController } from '../signals';
 import { sectionsOf, type Entered, type Runtime } from './entry';
 
 /** What the holder of a lock is given. Its members can be destructured. */
@@ -42,7 +43,7 @@ class SectionsHold implements Hold {
   get signal(): AbortSignal {
     const sections = this.#sections;
     if (sections.length === 1) return sections[0]!.owner.signal;
-    return (this.#signal ??= AbortSignal.any(sections.map(({ owner }) => owner.signal)));
+    return (this.#signal ??= jointSignal(sections));
   }
 
   get token(): number {
@@ -54,12 +55,24 @@ class SectionsHold implements Hold {
   }
 
   get extend(): (ms: number) => Promise<void> {
-    return async (ms) => {
+    return async (ms, extra?: unknown) => {
+      checkNoMore('extend', extra);
       checkInteger('The argument of extend', ms, 1);
       checkOpen(this.#sections);
       await settleAll(this.#sections.map(({ owner }) => owner.extend(ms)));
     };
   }
+}
+
+/** Not `AbortSignal.any`: that would not look at the clock, and is never collected once it has a listener. */
+function jointSignal(sections: readonly Section[]): AbortSignal {
+  const owners = sections.map(({ owner }) => owner);
+  const controller = watchfulController(() => owners.forEach((owner) => owner.checkClock()));
+  for (const { lost, signal } of owners) {
+    if (lost) controller.abort(lost);
+    else onAbort(signal, () => controller.abort(signal.reason));
+  }
+  return controller.signal;
 }
 
 function checkOpen(sections: readonly Section[]): void {
@@ -72,28 +85,29 @@ export async function runBody<T>(
   runtime: Runtime,
   enter: () => Entered | Promise<Entered>,
   body: Body<T>,
-  keepMs?: number,
 ): Promise<T> {
   const sections = sectionsOf(await enter());
   let value: T;
   try {
     // Another body may have blocked the event loop since the grant.
     for (const { owner } of sections) if (!owner.isValid) await owner.throwIfLost();
-    value = await runInSections(sections, body, new SectionsHold(sections));
+    value = checkResult(await runInSections(sections, body, new SectionsHold(sections)));
   } catch (error) {
     await leaveAll(runtime, sections).catch(() => {});
     throw error;
   }
-  await leaveAll(runtime, sections, keepMs);
+  await leaveAll(runtime, sections);
   return value;
 }
 
-function leaveAll(runtime: Runtime, sections: Section[], keepMs?: number): Promise<void> {
-  if (sections.length > 1) return settleAll(sections.map((section) => leaveAll(runtime, [section])));
-  const section = sections[0]!;
-  const leaving = section.leave(keepMs);
-  const timer = section.isDraining && runtime.slowWaits.watchForHandle(section.owner.name);
-  return timer ? leaving.finally(() => clearTimeout(timer)) : leaving;
+function leaveAll({ unawaited, handles }: Runtime, sections: Section[]): Promise<void> {
+  unawaited.check(sections);
+  return settleAll(
+    sections.map((section) => {
+      const timer = section.runningChild && handles.watch(section.owner.name);
+      return timer ? section.leave().finally(() => clearTimeout(timer)) : section.leave();
+    }),
+  );
 }
 
 export class Handle extends SectionsHold implements LockHandle {
@@ -105,21 +119,23 @@ export class Handle extends SectionsHold implements LockHandle {
     super(sections);
     this.#runtime = runtime;
     this.#sections = sections;
-    for (const { owner } of sections) if (!owner.lost) runtime.slowWaits.addHandle(owner);
+    for (const { owner } of sections) if (!owner.lost) runtime.handles.add(owner);
   }
 
   readonly release = (): Promise<void> => {
     if (this.#released) return this.#released.catch(() => {});
     const context = currentContext();
     const leaving = this.#sections.map((section) => {
-      this.#runtime.slowWaits.removeHandle(section.owner);
-      return leaveFrom(context, section);
+      this.#runtime.handles.remove(section.owner);
+      stepOutOf(context, section);
+      return section.leave();
     });
     return (this.#released = settleAll(leaving));
   };
 
-  readonly run = async <T>(body: Body<T>): Promise<T> => {
-    checkFunction('run', body);
+  readonly run = async <T>(body: Body<T>, extra?: unknown): Promise<T> => {
+    checkBody('run', body);
+    checkNoMore('run', extra);
     const context = currentContext();
     const patience = new Patience(Infinity, undefined);
     const turns: Section[] = [];
@@ -127,9 +143,17 @@ export class Handle extends SectionsHold implements LockHandle {
       for (const section of this.#sections) {
         checkOpen([section]);
         // A run inside a run takes its turn there, and not behind it.
-        const inner = findSection(context, section.owner.leasing, section.owner.name);
+        const inner = standingOf(context, section.owner.leasing, section.owner.name).section;
         const parent = inner?.isWithin(section) ? inner : section;
-        turns.push((await parent.reenter({ mode: parent.mode, patience, counted: false, outlives: false }))!);
+        turns.push(
+          (await parent.reenter({
+            mode: parent.mode,
+            caller: body,
+            patience,
+            counted: false,
+            outlives: false,
+          }))!,
+        );
       }
     } catch (error) {
       await abandon(turns);

@@ -1,15 +1,39 @@
 // Redisson's call style: lock() and unlock() inside runAsOwner.
 import { LockNotHeldError, LockUsageError } from '../errors';
-import { currentContext, findSection, leaveFrom, runInScope, type Context } from '../ownership/context';
+import type { ModeKind } from '../modes';
+import { checkResult } from '../options';
+import {
+  currentContext,
+  keyOf,
+  markCaller,
+  runInScope,
+  standingOf,
+  stepOutOf,
+  type Context,
+} from '../ownership/context';
 import { abandon, settleAll } from '../ownership/leaving';
-import { Scope } from '../ownership/scope';
-import { Refusal, sectionsOf, type Entered, type Member, type Runtime } from './entry';
+import type { Mark } from '../ownership/marks';
+import { Scope, type HeldMark } from '../ownership/scope';
+import {
+  isRival,
+  parallelCall,
+  Refusal,
+  sectionsOf,
+  type Call,
+  type Entered,
+  type Member,
+  type Runtime,
+} from './entry';
+
+const HOW_TO_WRITE =
+  'Write `await lock.withLock(async () => { ... })`, or ' +
+  '`await locks.runAsOwner(async () => { await lock.lock(); try { ... } finally { await lock.unlock(); } })`.';
 
 export async function runAsOwner<T>(fn: () => T | PromiseLike<T>): Promise<T> {
   const scope = new Scope(currentContext()?.scope);
   let value: T;
   try {
-    value = await runInScope(scope, fn);
+    value = checkResult(await runInScope(scope, fn));
   } catch (error) {
     await abandon(scope.close());
     throw error;
@@ -23,64 +47,92 @@ export async function runAsOwner<T>(fn: () => T | PromiseLike<T>): Promise<T> {
   );
 }
 
-function outsideScope(name: string): LockUsageError {
-  return new LockUsageError(
-    name,
-    'needs an owner for lock(), tryLock() and unlock(). Write `await lock.withLock(async () => { ... })`, or ' +
-      '`await locks.runAsOwner(async () => { await lock.lock(); try { ... } finally { await lock.unlock(); } })`.',
-  );
-}
-
 function openScope(context: Context | undefined, members: readonly Member[]): Scope {
-  if (!context?.scope?.open) throw outsideScope(members[0]!.name);
-  return context.scope;
+  if (context?.scope?.open) return context.scope;
+  const problem = context?.scope
+    ? 'was used after its runAsOwner had ended. The function given to runAsOwner returned without awaiting this code, ' +
+      'as `next` does in Express middleware, so the scope must be opened inside the handler.'
+    : 'needs an owner for lock(), tryLock() and unlock().';
+  throw new LockUsageError(members[0]!.name, `${problem} ${HOW_TO_WRITE}`);
 }
 
 /** Enters by way of `enterAll`, and leaves the sections with the caller's scope. */
 export async function lockInScope(
   { leasing }: Runtime,
   members: readonly Member[],
+  { context, reentrant }: Call,
   enterAll: () => Promise<Entered>,
 ): Promise<Refusal | undefined> {
-  const scope = openScope(currentContext(), members);
-  const keys = members.map(({ name }) => leasing.id + name);
-  const parallel = members[keys.findIndex((key) => scope.pending.has(key))];
-  if (parallel) {
-    throw new LockUsageError(
-      parallel.name,
-      'was locked twice in parallel within one runAsOwner, which stands for one thread. ' +
-        'Use withLock, or give each branch its own runAsOwner.',
-    );
-  }
-
-  for (const key of keys) scope.pending.add(key);
+  const scope = openScope(context, members);
+  const marks = markCaller(
+    context!,
+    members.map(({ name }) => keyOf(leasing, name)),
+  );
   try {
+    if (reentrant) {
+      for (const [i, { name, mode }] of members.entries()) {
+        const held = standingOf(context, leasing, name).rival;
+        const rival = scope.pending.get(marks[i]!.key) ?? (isRival(held, mode) ? held : undefined);
+        if (!rival) continue;
+        // So that an unlock() in this branch's `finally` does not free the other branch's lock.
+        marks[i]!.rival = rival;
+        rival.contested = true;
+        throw parallelCall(name);
+      }
+      for (const mark of marks) scope.pending.set(mark.key, mark);
+    }
     const entered = await enterAll();
     if (entered instanceof Refusal) return entered;
     const sections = sectionsOf(entered);
-    if (!scope.open) {
-      await abandon(sections);
-      throw outsideScope(members[0]!.name);
-    }
-    for (const section of sections) scope.add(section);
+    if (!scope.open) await abandon(sections);
+    openScope(context, members);
+    sections.forEach((section, i) => scope.add(marks[i]!, section));
     return undefined;
   } finally {
-    for (const key of keys) scope.pending.delete(key);
+    for (const mark of marks) {
+      mark.pending = false;
+      if (scope.pending.get(mark.key) === mark) scope.pending.delete(mark.key);
+    }
   }
 }
 
-export async function unlockInScope({ leasing }: Runtime, members: readonly Member[]): Promise<void> {
+/** The caller's own latest `lock()`. Code without a mark, such as the caller of a wrapper, undoes the scope's. */
+function markToUndo(
+  held: readonly HeldMark[],
+  kind: ModeKind,
+  carried: Mark | undefined,
+): HeldMark | undefined {
+  const fits = ({ section }: HeldMark): boolean => section.mode.kind === kind;
+  if (held.length > 1 || held[0]?.contested) {
+    const own = held.findLast((mark) => fits(mark) && mark.isCarriedBy(carried));
+    if (own || held.some((mark) => mark.contested && mark.hasRefused(carried))) return own;
+  }
+  return held.findLast(fits);
+}
+
+export async function unlockInScope(runtime: Runtime, members: readonly Member[]): Promise<void> {
   const context = currentContext();
   const scope = openScope(context, members);
-  const sections = members.map(({ name, mode }) => {
-    let section = findSection(context, leasing, name);
-    while (section && !(scope.has(section) && section.mode.kind === mode.kind)) section = section.parent;
-    if (section) return section;
+  const carried = context!.mark;
+  const marks = members.map(({ name, mode }) => {
+    const mark = markToUndo(scope.held(keyOf(runtime.leasing, name)), mode.kind, carried);
+    if (mark) return mark;
     throw new LockNotHeldError(name, 'has no lock() in this runAsOwner for unlock() to undo.');
   });
-  const leaving = sections.map((section) => {
-    scope.delete(section);
-    return leaveFrom(context, section);
+  const overlapped = marks.find((mark) => {
+    const latest = scope.held(mark.key).at(-1)!;
+    const isInside =
+      latest !== mark && mark.section.mode.kind !== 'shared' && latest.section.isWithin(mark.section);
+    return isInside && mark.isCarriedBy(carried) && !latest.isCarriedBy(carried);
   });
-  await settleAll(leaving);
+
+  for (const mark of marks) {
+    scope.delete(mark);
+    stepOutOf(context, mark.section);
+  }
+  const sections = marks.map(({ section }) => section);
+  runtime.unawaited.check(sections);
+  await settleAll(sections.map((section) => section.leave()));
+  if (overlapped)
+    throw parallelCall(overlapped.section.owner.name, 'was unlocked while another branch was still inside');
 }

@@ -1,4 +1,4 @@
-import { checkFunction, show, type LockOptions } from '../options';
+import { checkBody, checkFunction, checkNoMore, show, type LockOptions } from '../options';
 import type { Lock } from './lock';
 
 // oxlint-disable-next-line typescript/no-explicit-any -- Nothing else fits every list of parameters.
@@ -27,16 +27,21 @@ export function synchronized<This, Method extends AsyncMethod, Options extends L
   options?: NoInfer<Options>,
 ): SynchronizedDecorator<This, Method> {
   checkFunction('synchronized', lockOf);
+  checkNoMore('synchronized', arguments[2]);
 
   function wrap(method: unknown): AsyncMethod {
     if (typeof method !== 'function') throw new TypeError('@synchronized works only on methods.');
+    checkBody('synchronized', method);
     async function locked(this: This, ...args: Parameters<Method>): Promise<unknown> {
       const lock = lockOf(this, ...args);
       // Not instanceof: the lock may come from another copy of this package.
       if (typeof lock?.withLock !== 'function') {
         throw new TypeError(`The function of @synchronized must return a lock; got ${show(lock)}.`);
       }
-      return await lock.withLock(() => (method as AsyncMethod).apply(this, args), options);
+      // Warnings name a call by its body.
+      const { name } = method as AsyncMethod;
+      const named = { [name]: () => (method as AsyncMethod).apply(this, args) };
+      return await lock.withLock(named[name]!, options);
     }
     copyIdentity(method, locked);
     return locked;

@@ -1,35 +1,54 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Leasing } from '../leasing/leasing';
-import type { Owner } from './owner';
-import type { Scope } from './scope';
+import { Mark } from './marks';
+import type { HeldMark, Scope } from './scope';
 import type { Section } from './section';
 
 /** What the running code is inside of: a chain of sections, innermost first, and a scope. */
 export interface Context {
   readonly section: Section | undefined;
   readonly scope: Scope | undefined;
+  /** That of the latest `lock()` on the way here. */
+  readonly mark: Mark | undefined;
   outer: Context | undefined;
 }
 
-// The only one, and used only through `run`: `enterWith` would leak an owner into sibling promises.
+// The only one. A section is entered only through `run`: `enterWith` would leak it into sibling promises.
 const storage = new AsyncLocalStorage<Context | undefined>();
 
 export function currentContext(): Context | undefined {
-  return storage.getStore();
+  const context = storage.getStore();
+  const mark = context?.mark && Mark.inherited(context.mark);
+  return mark === context?.mark ? context : { ...context!, mark };
 }
 
 export function runInSections<A, T>(sections: readonly Section[], fn: (argument: A) => T, argument: A): T {
-  let context = storage.getStore();
-  for (const section of sections) context = { section, scope: context?.scope, outer: firstOpen(context) };
+  let context = currentContext();
+  for (const section of sections)
+    context = { section, scope: context?.scope, mark: context?.mark, outer: firstOpen(context) };
   return storage.run(context, fn, argument);
 }
 
 export function runInScope<T>(scope: Scope, fn: () => T): T {
-  return storage.run({ section: undefined, scope, outer: firstOpen(storage.getStore()) }, fn);
+  const context = currentContext();
+  return storage.run({ section: undefined, scope, mark: context?.mark, outer: firstOpen(context) }, fn);
 }
 
 export function runDetached<T>(fn: () => T): T {
   return storage.run(undefined, fn);
+}
+
+/** Gives the code after a `lock()` one mark for each key. They reach no further than the scope does. */
+export function markCaller(context: Context, keys: readonly string[]): Mark[] {
+  let { mark } = context;
+  const marks = keys.map((key) => (mark = new Mark(key, mark)));
+  storage.enterWith({ ...context, mark });
+  return marks;
+}
+
+/** Tells one client's lock from another's of the same name. */
+export function keyOf(leasing: Leasing, name: string): string {
+  return leasing.id + name;
 }
 
 function firstOpen(context: Context | undefined): Context | undefined {
@@ -42,44 +61,47 @@ function outerOf(context: Context): Context | undefined {
   return (context.outer = firstOpen(context.outer));
 }
 
-function openAncestorOf(section: Section): Section | undefined {
-  let ancestor = section.parent;
-  while (ancestor && !ancestor.open) ancestor = ancestor.parent;
-  return ancestor;
-}
-
-/** The open section that a call on this lock would re-enter, if any. */
-export function findSection(
-  context: Context | undefined,
-  leasing: Leasing,
-  name: string,
-): Section | undefined {
-  let found: Section | undefined;
-  for (let at = firstOpen(context); at && !found; at = outerOf(at)) {
+/** The innermost open section of this lock whose body the code is in. */
+function sectionAround(context: Context | undefined, leasing: Leasing, name: string): Section | undefined {
+  for (let at = firstOpen(context); at; at = outerOf(at)) {
     const { owner } = at.section!;
-    if (owner.name === name && owner.leasing === leasing) found = at.section;
+    if (owner.name === name && owner.leasing === leasing) return at.section;
   }
+  return undefined;
+}
+
+/** Where the calling code stands with one lock. */
+export interface Standing {
+  /** The innermost open section that it is in. */
+  readonly section: Section | undefined;
+  /** A `lock()` of its scope that holds the next turn, but was not made on the way here. */
+  readonly rival?: HeldMark;
+}
+
+export function standingOf(context: Context | undefined, leasing: Leasing, name: string): Standing {
+  let section = sectionAround(context, leasing, name);
+  if (!context?.scope) return { section };
   // `lock()` opens a section without running a callback in it, so those hang on the scope.
-  if (context?.scope) {
-    for (const locked of context.scope.visible(name)) {
-      if (locked.owner.leasing === leasing && openAncestorOf(locked) === found) found = locked;
-    }
+  const others: HeldMark[] = [];
+  for (const mark of context.scope.visible(keyOf(leasing, name))) {
+    if (section && mark.section.openedAt <= section.openedAt) break;
+    if (mark.isCarriedBy(context.mark)) section = mark.section;
+    else if (mark.section.owner.reentrant) others.push(mark);
   }
-  return found;
+  return { section, rival: others.findLast((mark) => mark.section.openAncestor === section) };
 }
 
-/** Everything that the context holds of one client. */
-export function ownersOf(context: Context | undefined, leasing: Leasing): Owner[] {
-  const sections = context?.scope?.visible() ?? [];
+/** The open sections of one client that the context is in. */
+export function sectionsIn(context: Context | undefined, leasing: Leasing): Section[] {
+  const sections = [...(context?.scope?.visible() ?? [])].map(({ section }) => section);
   for (let at = firstOpen(context); at; at = outerOf(at)) sections.push(at.section!);
-  return [...new Set(sections.map(({ owner }) => owner))].filter((owner) => owner.leasing === leasing);
+  return sections.filter(({ owner }) => owner.leasing === leasing);
 }
 
-/** Leaves a section. If the caller is inside one of its re-entries, waiting for that would never end. */
-export function leaveFrom(context: Context | undefined, section: Section): Promise<void> {
+/** Call before leaving a section. If the caller is inside one of its re-entries, waiting for that would never end. */
+export function stepOutOf(context: Context | undefined, section: Section): void {
   const { leasing, name } = section.owner;
-  for (let inner = findSection(context, leasing, name); inner && inner !== section; inner = inner.parent) {
+  for (let inner = sectionAround(context, leasing, name); inner && inner !== section; inner = inner.parent) {
     if (inner.parent === section) inner.outlive();
   }
-  return section.leave();
 }

@@ -3,6 +3,7 @@ import { TIDY_MS, type Lease, type Tenant } from '../leasing/lease';
 import type { Leasing } from '../leasing/leasing';
 import type { Patience } from '../leasing/patience';
 import type { ModeKind } from '../modes';
+import { watchfulController } from '../signals';
 
 /** Told once, when an owner's hold has ended. */
 export interface OwnerListener {
@@ -23,10 +24,13 @@ export class Owner implements Tenant {
   readonly #lease: Lease;
   readonly #listener: OwnerListener;
   #controller: AbortController | undefined;
+  #ended = false;
 
   constructor(
     readonly leasing: Leasing,
     lease: Lease,
+    /** If not, no call re-enters it. */
+    readonly reentrant: boolean,
     listener: OwnerListener,
   ) {
     this.name = lease.ticket.name;
@@ -38,6 +42,7 @@ export class Owner implements Tenant {
   }
 
   ended(error: LockLostError | undefined): void {
+    this.#ended = true;
     this.lost = error;
     if (error) this.#controller?.abort(error);
     this.#listener.ended(this, error);
@@ -45,9 +50,14 @@ export class Owner implements Tenant {
 
   /** Made on demand, since most bodies never look at it. */
   get signal(): AbortSignal {
-    this.#controller ??= new AbortController();
+    this.#controller ??= watchfulController(() => this.checkClock());
     if (this.lost) this.#controller.abort(this.lost);
     return this.#controller.signal;
+  }
+
+  /** Declares the loss at once if the lease has run out. */
+  checkClock(): void {
+    if (!this.#ended && !this.#lease.isValid) this.#lease.lose('expired');
   }
 
   get isValid(): boolean {
@@ -62,6 +72,10 @@ export class Owner implements Tenant {
   async extend(ms: number): Promise<void> {
     await this.throwIfLost();
     await this.#lease.update(ms, this.leasing.unavailableMs);
+  }
+
+  keepUntil(time: number): Promise<void> {
+    return this.#lease.keepUntil(time);
   }
 
   /** Has the store confirm the hold, and record the counts. */
@@ -82,9 +96,9 @@ export class Owner implements Tenant {
     if (this.lost) throw this.lost;
   }
 
-  release(keepMs: number | undefined): Promise<void> {
+  release(): Promise<void> {
     this.#lease.count = 1;
-    return this.#lease.release(keepMs);
+    return this.#lease.release();
   }
 
   #setCount(): void {

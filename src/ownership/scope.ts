@@ -1,61 +1,62 @@
+import type { Mark } from './marks';
 import { tick, type Section } from './section';
 
-/** One `runAsOwner`: what a thread is to Redisson. It keeps the sections that `lock()` has opened. */
+/** The mark of a `lock()` that holds its lock. */
+export type HeldMark = Mark & { readonly section: Section };
+
+/** One `runAsOwner`: what a thread is to Redisson. It keeps what `lock()` has taken. */
 export class Scope {
   open = true;
   readonly openedAt = tick();
-  /** The locks for which a `lock()` is under way. */
-  readonly pending = new Set<string>();
+  /** By key, the `lock()` that is under way. */
+  readonly pending = new Map<string, Mark>();
   #outer: Scope | undefined;
   /** It sees only what the scope around it had locked by then. */
-  #horizon: number;
-  /** By lock name, oldest first, each with the time of its `lock()`. */
-  readonly #locked = new Map<string, Map<Section, number>>();
+  #horizon = this.openedAt;
+  /** By key, oldest first. */
+  readonly #held = new Map<string, HeldMark[]>();
 
   constructor(outer: Scope | undefined) {
     this.#outer = outer;
-    this.#horizon = this.openedAt;
-    this.#unlinkEnded();
+    // Keeps a job that schedules itself from growing a chain of ended scopes.
+    // oxlint-disable-next-line typescript/no-this-alias -- The walk begins here.
+    for (let at: Scope | undefined = this; at; at = at.#outer) {
+      while (at.#outer && !at.#outer.open) [at.#horizon, at.#outer] = [at.#outer.#horizon, at.#outer.#outer];
+    }
   }
 
-  add(section: Section): void {
-    const { name } = section.owner;
-    this.#locked.set(name, (this.#locked.get(name) ?? new Map<Section, number>()).set(section, tick()));
+  add(mark: Mark, section: Section): void {
+    const marks = this.#held.get(mark.key) ?? [];
+    marks.push(Object.assign(mark, { section, heldAt: tick() }));
+    this.#held.set(mark.key, marks);
   }
 
-  has(section: Section): boolean {
-    return this.#locked.get(section.owner.name)?.has(section) ?? false;
+  /** What this scope itself holds of one lock, oldest first. */
+  held(key: string): readonly HeldMark[] {
+    return this.#held.get(key) ?? [];
   }
 
-  delete(section: Section): void {
-    const sections = this.#locked.get(section.owner.name);
-    if (sections?.delete(section) && sections.size === 0) this.#locked.delete(section.owner.name);
+  delete(mark: HeldMark): void {
+    const marks = this.#held.get(mark.key)!;
+    marks.splice(marks.lastIndexOf(mark), 1);
+    if (marks.length === 0) this.#held.delete(mark.key);
   }
 
   /** Ends the scope, and returns what was never unlocked. */
   close(): Section[] {
     this.open = false;
-    const leftovers = [...this.#locked.values()].flatMap((sections) => [...sections.keys()]);
-    this.#locked.clear();
+    const leftovers = [...this.#held.values()].flat().map(({ section }) => section);
+    this.#held.clear();
     return leftovers;
   }
 
-  /** The locked sections that code in this scope may re-enter, outermost first; for one name, or for all. */
-  visible(name?: string, horizon = Infinity): Section[] {
-    const sections = this.#outer?.visible(name, this.#horizon) ?? [];
-    for (const locked of name === undefined ? this.#locked.values() : [this.#locked.get(name) ?? []]) {
-      for (const [section, lockedAt] of locked) if (lockedAt < horizon) sections.push(section);
+  /** What this scope and those around it hold: of one lock, newest first, or of all. */
+  *visible(key?: string): Generator<HeldMark> {
+    let horizon = Infinity;
+    // oxlint-disable-next-line typescript/no-this-alias -- The walk begins here.
+    for (let at: Scope | undefined = this; at; horizon = at.#horizon, at = at.#outer) {
+      const marks = key === undefined ? [...at.#held.values()].flat() : at.held(key);
+      for (let i = marks.length - 1; i >= 0; i--) if (marks[i]!.heldAt < horizon) yield marks[i]!;
     }
-    return sections;
-  }
-
-  /** Keeps a job that schedules itself from growing a chain of ended scopes. */
-  #unlinkEnded(): void {
-    const outer = this.#outer;
-    if (!outer) return;
-    outer.#unlinkEnded();
-    if (outer.open) return;
-    this.#outer = outer.#outer;
-    this.#horizon = outer.#horizon;
   }
 }

@@ -1,7 +1,8 @@
 import { Node, Yallist } from 'yallist';
 import { kindConflict, LockUsageError } from '../errors';
-import { onAbort, type Patience } from '../leasing/patience';
+import type { Patience } from '../leasing/patience';
 import { areCompatible, EXCLUSIVE, SHARED, type Mode } from '../modes';
+import { onAbort } from '../signals';
 import type { Owner } from './owner';
 
 let clock = 0;
@@ -11,20 +12,19 @@ export function tick(): number {
   return ++clock;
 }
 
+/** What names a call in a warning: its body, or else its method. */
+export type Caller = Function | string;
+
 export interface Reentry {
   readonly mode: Mode;
+  readonly caller: Caller;
   readonly patience: Patience;
   /** False for `hold.run`, which takes a turn but is no further entry. */
   readonly counted: boolean;
   /** Whether it may stay after the section above it has ended. */
   readonly outlives: boolean;
   /** Called if it has to wait for its turn. */
-  readonly onWait?: () => void;
-}
-
-interface Turn {
-  readonly weight: number;
-  readonly take: () => void;
+  readonly onWait?: (waiting: Section) => void;
 }
 
 /**
@@ -35,15 +35,17 @@ export class Section {
   /** An open section accepts re-entries. */
   open = true;
   readonly openedAt = tick();
-  readonly #counted: boolean;
+  #counted = false;
   /** What it takes of its parent, or of the lock. This can shrink only after it has settled. */
   #weight: number;
   /** The weight of the children that have their turn. */
   #used = 0;
-  #turns: Yallist<Turn> | undefined;
-  /** How many running children it must see out before it settles. A waiting turn counts once it is given. */
-  #awaited = 0;
-  #isAwaited = false;
+  /** The children that wait for their turn. */
+  #waiting: Yallist<Section> | undefined;
+  /** While it waits for its own turn: the two ways in which that ends. */
+  #turn: { take(): void; cancel(error: unknown): void } | undefined;
+  /** The running children that it must see out before it settles. */
+  #awaited: Set<Section> | undefined;
   #onDrained: (() => void) | undefined;
   #settled = false;
 
@@ -51,37 +53,52 @@ export class Section {
     readonly owner: Owner,
     readonly mode: Mode,
     readonly parent: Section | undefined,
-    counted: boolean,
+    readonly caller: Caller,
   ) {
     this.#weight = mode.weight;
-    this.#counted = counted;
-    if (counted) owner.counts[mode.kind]++;
   }
 
-  static outermost(owner: Owner, mode: Mode): Section {
-    return new Section(owner, mode, undefined, true);
+  static outermost(owner: Owner, mode: Mode, caller: Caller): Section {
+    const section = new Section(owner, mode, undefined, caller);
+    section.#count();
+    return section;
   }
 
-  /** Whether it has closed and waits for its re-entries. */
-  get isDraining(): boolean {
-    return !this.open && !this.#settled;
+  /** A re-entry that it would have to see out if it closed now. */
+  get runningChild(): Section | undefined {
+    return this.#awaited?.values().next().value;
+  }
+
+  get openAncestor(): Section | undefined {
+    let ancestor = this.parent;
+    while (ancestor && !ancestor.open) ancestor = ancestor.parent;
+    return ancestor;
   }
 
   isWithin(section: Section): boolean {
-    return this === section || (this.parent?.isWithin(section) ?? false);
+    let ancestor = this.parent;
+    while (ancestor && ancestor !== section) ancestor = ancestor.parent;
+    return this === section || ancestor !== undefined;
   }
 
   /** Accepts a re-entry at once. Gives its section when its turn has come, or `undefined` if time ran out. */
-  async reenter({ mode, patience, counted, outlives, onWait }: Reentry): Promise<Section | undefined> {
+  async reenter({
+    mode,
+    caller,
+    patience,
+    counted,
+    outlives,
+    onWait,
+  }: Reentry): Promise<Section | undefined> {
     if (this.owner.lost) throw this.owner.lost;
     patience.signal?.throwIfAborted();
     this.#checkFits(mode);
 
-    if (!this.#turns?.length && this.#hasRoomFor(mode.weight)) this.#give(mode.weight);
-    else if (!(await this.#waitForTurn(mode.weight, patience, onWait))) return undefined;
+    const child = new Section(this.owner, mode, this, caller);
+    if (!this.#waiting?.length && this.#hasRoomFor(child)) this.#give(child);
+    else if (!(await this.#waitForTurn(child, patience, onWait))) return undefined;
 
-    const child = new Section(this.owner, mode, this, counted);
-    child.#isAwaited = true;
+    if (counted) child.#count();
     try {
       await (counted ? this.owner.confirmEntry(patience) : this.owner.throwIfLost());
     } catch (error) {
@@ -92,92 +109,100 @@ export class Section {
     return child;
   }
 
+  /** Ends its wait for a turn. */
+  cancel(error: unknown): void {
+    this.#turn?.cancel(error);
+  }
+
   /** From now on its parent may settle without it. The lock stays held for it. */
   outlive(): void {
-    if (!this.#isAwaited) return;
-    this.#isAwaited = false;
-    const parent = this.parent!;
-    if (--parent.#awaited === 0) parent.#onDrained?.();
+    const { parent } = this;
+    if (parent && parent.#awaited!.delete(this) && parent.#awaited!.size === 0) parent.#onDrained?.();
   }
 
   /** Closes, waits for the re-entries it has accepted, and lets go. Rejects if the lock was lost. */
-  leave(keepMs?: number): Promise<void> {
+  leave(): Promise<void> {
     this.open = false;
-    if (this.#awaited === 0) return this.#settle(keepMs);
-    return new Promise<void>((resolve) => (this.#onDrained = resolve)).then(() => this.#settle(keepMs));
+    if (!this.#awaited?.size) return this.#settle();
+    return new Promise<void>((resolve) => (this.#onDrained = resolve)).then(() => this.#settle());
   }
 
-  #settle(keepMs: number | undefined): Promise<void> {
+  #count(): void {
+    this.#counted = true;
+    this.owner.counts[this.mode.kind]++;
+  }
+
+  #settle(): Promise<void> {
     const { owner } = this;
     this.#settled = true;
     if (this.#counted) owner.counts[this.mode.kind]--;
-    const outermost = this.#shrink();
+    const outermost = Section.#shrink(this);
     this.outlive();
     const weightLeft = outermost && outermost.#weight;
-    if (weightLeft === 0) return owner.release(keepMs);
+    if (weightLeft === 0) return owner.release();
     const downgraded = outermost?.mode === EXCLUSIVE && weightLeft === SHARED.weight;
     return this.#counted || downgraded ? owner.recordExit(downgraded) : owner.throwIfLost();
   }
 
   /**
-   * Gives back what the children that outlive it do not need, as do its settled ancestors in turn.
+   * A settled section gives back what the children that outlive it do not need, as do its settled ancestors in turn.
    * Returns the outermost section if that was reached.
    */
-  #shrink(): Section | undefined {
-    const before = this.#weight;
-    if (this.#used === 0) this.#weight = 0;
-    else if (this.mode === EXCLUSIVE && this.#used < EXCLUSIVE.weight && !this.#turns?.length)
-      this.#weight = SHARED.weight;
-    const { parent } = this;
-    if (!parent) return this;
-    parent.#used -= before - this.#weight;
-    parent.#admit();
-    return parent.#settled ? parent.#shrink() : undefined;
+  static #shrink(settled: Section): Section | undefined {
+    for (let at = settled; at.#settled; at = at.parent) {
+      const before = at.#weight;
+      if (at.#used === 0) at.#weight = 0;
+      else if (at.mode === EXCLUSIVE && at.#used < EXCLUSIVE.weight && !at.#waiting?.length)
+        at.#weight = SHARED.weight;
+      if (!at.parent) return at;
+      if (at.#weight === before) break;
+      at.parent.#used -= before - at.#weight;
+      at.parent.#admit();
+    }
+    return undefined;
   }
 
   #checkFits(mode: Mode): void {
-    const { name } = this.owner;
+    const { name, counts } = this.owner;
     if (!areCompatible(this.mode, mode)) throw kindConflict(name, this.mode, mode);
     if (mode.weight <= this.mode.weight) return;
     throw new LockUsageError(
       name,
       mode.kind === 'permits'
         ? `is held with ${this.mode.weight} permits, so a call inside cannot take ${mode.weight}. Take them all in the outer call.`
-        : 'cannot be upgraded from reading to writing. Leave the read lock first, or take the write lock outside it.',
+        : counts.exclusive > 0
+          ? 'cannot be upgraded inside a read section, although a write section is around it: the nested reads of a writer ' +
+            'run side by side. Leave the read section first, or make it a write section too.'
+          : 'cannot be upgraded from reading to writing. Leave the read lock first, or take the write lock outside it.',
     );
   }
 
-  #hasRoomFor(weight: number): boolean {
-    return this.#used + weight <= (this.mode.kind === 'permits' ? this.mode.weight : this.mode.capacity);
+  #hasRoomFor(child: Section): boolean {
+    return (
+      this.#used + child.#weight <= (this.mode.kind === 'permits' ? this.mode.weight : this.mode.capacity)
+    );
   }
 
-  #give(weight: number): void {
-    this.#used += weight;
-    this.#awaited++;
+  #give(child: Section): void {
+    this.#used += child.#weight;
+    (this.#awaited ??= new Set()).add(child);
+    child.#turn?.take();
   }
 
   #admit(): void {
-    for (
-      let next = this.#turns?.head;
-      next && this.#hasRoomFor(next.value.weight);
-      next = this.#turns?.head
-    ) {
-      this.#give(next.value.weight);
-      next.value.take();
-    }
+    const waiting = this.#waiting;
+    while (waiting?.head && this.#hasRoomFor(waiting.head.value)) this.#give(waiting.head.value);
   }
 
-  #waitForTurn(
-    weight: number,
-    patience: Patience,
-    onWait: (() => void) | undefined,
-  ): Promise<boolean> | false {
+  #waitForTurn(child: Section, patience: Patience, onWait: Reentry['onWait']): Promise<boolean> | false {
     if (patience.leftMs === 0) return false;
-    onWait?.();
+    onWait?.(child);
     return new Promise((resolve, reject) => {
-      const turns = (this.#turns ??= new Yallist());
+      const waiting = (this.#waiting ??= new Yallist());
+      const place = new Node(child);
       const stopWaiting = (): void => {
-        turns.removeNode(place);
+        child.#turn = undefined;
+        waiting.removeNode(place);
         clearTimeout(timer);
         for (const unlisten of listeners) unlisten?.();
       };
@@ -186,12 +211,15 @@ export class Section {
         this.#admit();
         report();
       };
-      const place = new Node<Turn>({ weight, take: () => (stopWaiting(), resolve(true)) });
+      child.#turn = {
+        take: () => (stopWaiting(), resolve(true)),
+        cancel: (error) => giveUp(() => reject(error)),
+      };
       const timer = patience.timer(() => giveUp(() => resolve(false)));
       const listeners = [this.owner.signal, patience.signal].map(
-        (signal) => signal && onAbort(signal, () => giveUp(() => reject(signal.reason))),
+        (signal) => signal && onAbort(signal, () => child.cancel(signal.reason)),
       );
-      turns.pushNode(place);
+      waiting.pushNode(place);
     });
   }
 }

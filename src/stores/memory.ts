@@ -60,6 +60,7 @@ function takeTokens(count: number): number {
 /** Locks within one client, by the same rules as lua/. A waiter here cannot die alone, so it has no deadline. */
 export class MemoryStore implements Store {
   readonly ordered = true;
+  readonly inProcess = true;
   readonly #client: StoreClient;
   readonly #locks = new Map<string, MemoryLock>();
   // Holds that run out unreleased, under names that nobody asks for again, would stay for ever.
@@ -86,12 +87,12 @@ export class MemoryStore implements Store {
     soon(() => reply.resolve(answer));
   }
 
-  async forceRelease(name: string, horizon: number): Promise<void> {
+  async forceRelease(name: string, horizon: number, from = 0): Promise<void> {
     const now = performance.now();
     const lock = this.#find(name, now);
     if (!lock) return;
     for (const [id, held] of lock.holders) {
-      if (held.token >= horizon) continue;
+      if (held.token >= horizon || held.token < from) continue;
       remove(lock, id, held);
       soon(() => this.#client.listener.evicted(id, held.token));
     }

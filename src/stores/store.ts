@@ -60,13 +60,15 @@ export interface Renewal {
   /** The least time the hold shall have left; 0 leaves the lease alone. */
   readonly leaseMs: number;
   readonly count: number;
-  /** Make `token` the hold's own, and reserve a relay's worth after it: a quorum has agreed on it. */
+  /** Make `token` the hold's own, and reserve a relay's worth after it: a quorum or a relay has chosen it. */
   readonly adopt?: boolean;
 }
 
 export interface Release {
   /** Given if the ticket is known to hold the lock. */
   readonly token?: number;
+  /** How long its lease may still run, and so how long a release that fails is worth repeating. */
+  readonly leftMs?: number;
   /** Keep the name taken for this long. */
   readonly keepMs?: number;
   /** Its caller was served under another ticket's lease, so the request may be put off for a few milliseconds. */
@@ -120,14 +122,19 @@ export function forward<T>(answer: Promise<T>, reply: Reply<T>): void {
 export interface Store {
   /** Whether the store keeps one queue per lock, and can count permits. */
   readonly ordered: boolean;
+  /** Whether it lives in this process, and so stands still whenever the process does. */
+  readonly inProcess?: boolean;
   /** Repeated for a queued ticket, this is the heartbeat for all of the client's tickets on that lock. */
   acquire(ticket: Ticket, ifBusy: IfBusy, reply: Reply<Grant | Queued | Busy>): void;
   /** Gives false if the hold is gone. Also records the count, and a downgrade. */
   renew(ticket: Ticket, renewal: Renewal, reply: Reply<boolean>): void;
-  /** Ends the ticket, holding or waiting. Gives true if it held the lock. */
+  /**
+   * Ends the ticket, holding or waiting. Gives true if it held the lock. Unlike the others, this is called once
+   * and the store sees it through: `reply` may hear of several failed attempts before it gets the answer.
+   */
   release(ticket: Ticket, release: Release, reply: Reply<true | Busy>): void;
-  /** Evicts the holds whose tokens are below `horizon`. */
-  forceRelease(name: string, horizon: number): Promise<unknown>;
+  /** Evicts the holds whose tokens are below `horizon` and, if it is given, at least `from`. */
+  forceRelease(name: string, horizon: number, from?: number): Promise<unknown>;
   /** Gives `undefined` while the lock is free. */
   status(name: string): Promise<Status | undefined>;
   inspect(name: string): Promise<LockState>;
@@ -135,6 +142,7 @@ export interface Store {
   names(pattern: string): AsyncIterable<string[]>;
   /** Sends what is pending now, without waiting for the end of the tick. */
   flush(): void;
+  /** First lets the releases that are under way finish, unless Redis has stopped answering. */
   close(): Promise<void>;
 }
 

@@ -82,6 +82,7 @@ describe('the options of a call', () => {
     ['a lease of 0', { leaseMs: 0 }, RangeError, 'leaseMs'],
     ['a wait of null', { waitMs: null }, TypeError, 'waitMs'],
     ['an unknown option', { timeout: 5 }, TypeError, /'timeout'.*waitMs, leaseMs, signal/],
+    ['text for reentrant', { reentrant: 'no' }, TypeError, 'true or false'],
     ['permits on a lock', { permits: 1 }, TypeError, 'permits'],
     ['a controller for a signal', { signal: new AbortController() }, TypeError, 'AbortSignal'],
     ['a bare number, as in Redisson', 5000, TypeError, /object.*waitMs/],
@@ -214,4 +215,92 @@ describe('createLocks', () => {
   test('createMemoryLocks refuses a server', () => {
     expectThrow(() => createMemoryLocks({ redis: single.url }), TypeError, "'redis'");
   });
+});
+
+test('a generator is refused as a body, which would run after the release', async () => {
+  const lock = locks.getLock('a');
+  for (const body of [function* () {}, async function* () {}]) {
+    const calls = [
+      lock.withLock(body),
+      lock.tryWithLock(body),
+      locks.runAsOwner(body),
+      locks.once('a', body, { keepMs: 1 }),
+    ];
+    await Promise.all(calls.map((call) => expectRejection(call, TypeError, 'generator')));
+    const memory = createMemoryLocks();
+    await expectRejection(
+      memory.getLock('a').withLock(() => body()),
+      TypeError,
+      'generator',
+    );
+    expect(await memory.getLock('a').isLocked()).toBe(false);
+    await memory.close();
+  }
+});
+
+test('an argument that a method does not take is refused, not ignored', async () => {
+  const extra = { leaseMs: 1 };
+  const semaphore = locks.getSemaphore('a', 2);
+  const takes = (target, methods) => Object.entries(methods).map(([method, args]) => [target, method, args]);
+  for (const [target, method, args] of [
+    ...takes(locks, {
+      getLock: ['a'],
+      getFairLock: ['a'],
+      getReadWriteLock: ['a'],
+      getSemaphore: ['a', 1],
+      getMultiLock: [['a']],
+    }),
+    ...takes(locks, {
+      once: ['a', nothing, { keepMs: 1 }],
+      runAsOwner: [nothing],
+      detach: [nothing],
+      list: ['*'],
+      close: [{}],
+    }),
+    ...takes(semaphore, {
+      withLock: [nothing, {}],
+      tryWithLock: [nothing, {}],
+      acquire: [{}],
+      tryAcquire: [{}],
+    }),
+    ...takes(semaphore, {
+      lock: [{}],
+      tryLock: [{}],
+      unlock: [],
+      forceUnlock: [{}],
+      inspect: [],
+      availablePermits: [],
+    }),
+    ...takes(semaphore, { isLocked: [], remainingLeaseMs: [], getHoldCount: [], isHeldByCurrentOwner: [] }),
+  ]) {
+    await expectRejection(
+      (async () => target[method](...args, extra))(),
+      TypeError,
+      `${method} was given an argument`,
+    );
+  }
+});
+
+test('forceUnlock takes nothing but a real token, and none for a multi-lock', async () => {
+  for (const options of [{ token: undefined }, { token: null }, { token: '17' }, { holder: 1 }, 17])
+    await expectRejection(locks.getLock('a').forceUnlock(options), TypeError, 'token');
+  await expect(locks.getMultiLock(['a', 'b']).forceUnlock({ token: 17 })).rejects.toThrow('one by one');
+});
+
+test('each option is read once, so that a getter cannot change it after the check', async () => {
+  const memory = createMemoryLocks();
+  const values = {
+    waitMs: 5,
+    leaseMs: 60_000,
+    permits: 2,
+    reentrant: true,
+    signal: new AbortController().signal,
+  };
+  const reads = [];
+  const options = new Proxy(values, {
+    get: (_, key) => (Object.hasOwn(values, key) && reads.push(key), values[key]),
+  });
+  await memory.getSemaphore('a', 3).withLock(nothing, options);
+  expect(reads.map(String).sort()).toEqual(Object.keys(values).sort());
+  await memory.close();
 });

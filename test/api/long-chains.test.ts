@@ -22,3 +22,32 @@ test.each([
   expect(await done.opened).toBe(RUNS);
   await nextTurn();
 });
+
+test('3,000 nested scopes can each lock()', async () => {
+  const lock = locks.getLock('a');
+  const descend = (depth) =>
+    locked(locks, lock, () => (depth === 3000 ? lock.getHoldCount() : descend(depth + 1)));
+  expect(await descend(1)).toBe(3000);
+  expect(await lock.isLocked()).toBe(false);
+});
+
+test('10,000 lock() calls without an unlock() are reported and released', async () => {
+  const lock = locks.getLock('a');
+  const scope = locks.runAsOwner(async () => {
+    for (let i = 0; i < 10_000; i++) await lock.lock();
+  });
+  await expect(scope).rejects.toThrow('still locked');
+  expect(await lock.isLocked()).toBe(false);
+});
+
+test('one scope can lock hand over hand for ever', () =>
+  locks.runAsOwner(async () => {
+    const link = (i) => locks.getLock(`link${i}`);
+    await link(0).lock();
+    for (let i = 1; i <= RUNS; i++) {
+      await link(i).lock();
+      expect(link(i - 1).isHeldByCurrentOwner()).toBe(true);
+      await link(i - 1).unlock();
+    }
+    await link(RUNS).unlock();
+  }));

@@ -63,6 +63,19 @@ test('unlock needs --force, and then tells the holder', async () => {
   expect(await json('unlock', 'a', '--force')).toEqual({ name: 'a', unlocked: false, holders: [] });
 });
 
+test('unlock --token typed twice spares the next holder', async () => {
+  const lock = world.locks.getFairLock('a');
+  const { token } = await lock.acquire();
+  const waiter = lock.acquire();
+  await world.queued('a', 1);
+  const args = ['unlock', 'a', '--force', '--token', `${token}`];
+  expect(await output(...args)).toContain('Unlocked');
+  await using next = await waiter;
+  expect(await output(...args)).toContain(`was not held with token ${token}`);
+  expect(next.signal.aborted).toBe(false);
+  expect((await baton(['unlock', 'a', '--force', '--token', '1e3']).result).code).toBe(64);
+});
+
 test('unlock leaves other data alone, and gives 65', async () => {
   await world.redis.admin.set('lock:a', 'data');
   expect((await baton(['unlock', 'a', '--force']).result).code).toBe(65);

@@ -10,6 +10,7 @@ import { closing } from './subjects/closing';
 import { deadlockReports } from './subjects/deadlock-reports';
 import { events } from './subjects/events';
 import { exclusion } from './subjects/exclusion';
+import { forcing } from './subjects/forcing';
 import { inspection } from './subjects/inspection';
 import { kindsInConflict } from './subjects/kinds-in-conflict';
 import { leasesAndLoss } from './subjects/leases-and-loss';
@@ -19,8 +20,10 @@ import { once } from './subjects/once';
 import { order } from './subjects/order';
 import { ownerScopes } from './subjects/owner-scopes';
 import { ownership } from './subjects/ownership';
+import { parallelBranches } from './subjects/parallel-branches';
 import { readWrite } from './subjects/read-write';
 import { semaphore } from './subjects/semaphore';
+import { strangers } from './subjects/strangers';
 import { tokens } from './subjects/tokens';
 import { waiting } from './subjects/waiting';
 import { inWorld } from './world';
@@ -30,9 +33,12 @@ const SUBJECTS = {
   exclusion,
   ownership,
   'owner scopes': ownerScopes,
+  'parallel branches of a scope': parallelBranches,
+  'strangers in the context': strangers,
   order,
   waiting,
   'leases and loss': leasesAndLoss,
+  'forceUnlock with a token': forcing,
   tokens,
   events,
   'inspect and list': inspection,

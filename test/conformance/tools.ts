@@ -34,6 +34,13 @@ export async function haveAborted(...signals) {
   return signals.every((signal) => signal.aborted);
 }
 
+/** Takes out the one warning that a test expects, and gives its message. */
+export function expectWarning(warnings, code) {
+  const found = warnings.filter((warning) => warning.code === code);
+  expect(found).toHaveLength(1);
+  return warnings.splice(warnings.indexOf(found[0]), 1)[0].message;
+}
+
 export async function collect(iterable) {
   const items = [];
   for await (const item of iterable) items.push(item);

@@ -214,7 +214,6 @@ class Caller {
 
   #once(resource) {
     const target = this.#target('write', resource);
-    // Less than what a valid lease has left on the server, so it holds even if the release never arrives.
     const keepMs = this.random.between(0, 30);
     const start = (body) => this.locks.once(resource.name, body, { keepMs });
     return this.#record(target.members, { keepMs }, start, (hold) => this.#work(target, hold));

@@ -22,7 +22,7 @@ const DEFECTS = {
     ['ownership/owner.js', 'this.token = lease.token', 'this.token = lease.token % 1e5 + 1'],
   ],
   're-entries do not take turns': [
-    ['ownership/section.js', 'return this.#used + weight <=', 'return weight <='],
+    ['ownership/section.js', 'this.#used + child.#weight <=', 'child.#weight <='],
   ],
   'a relay has too many turns': [
     [LUA, 'RELAY_TURNS = 16', 'RELAY_TURNS = 32'],

@@ -20,6 +20,7 @@ const KINDS = {
   semaphore: (name) => locks.getSemaphore(name, 3),
 };
 const storage = new AsyncLocalStorage();
+const shutdown = new AbortController();
 let hold;
 let context;
 
@@ -91,6 +92,44 @@ answerCalls({
     };
     await Promise.all(Array.from({ length: 256 }, caller));
     return { heap: heapAfterCollection(), least, greatest };
+  },
+
+  async holdMany(count) {
+    locks.removeAllListeners('lost');
+    await Promise.all(Array.from({ length: count }, (_, i) => locks.getLock(`held:${i}`).acquire()));
+  },
+
+  /** Gives the different codes that the calls fail with. */
+  async timeOutMany(name, count) {
+    const wait = () =>
+      locks
+        .getFairLock(name)
+        .acquire({ waitMs: 1000 })
+        .catch(({ code }) => code);
+    return [...new Set(await Promise.all(Array.from({ length: count }, wait)))];
+  },
+
+  /** Both the signals that calls are given, and those of multi-locks that somebody listens to. */
+  async signalsLeftAfterCalls(count) {
+    const signals = [];
+    for (let i = 0; i < count; i++) {
+      const signal = AbortSignal.any([shutdown.signal, new AbortController().signal]);
+      const listen = (multi) => {
+        multi.signal.addEventListener('abort', () => {});
+        signals.push(new WeakRef(signal), new WeakRef(multi.signal));
+      };
+      await locks.getMultiLock(['a', 'b']).withLock(listen, { signal });
+    }
+    await nextTurn();
+    globalThis.gc();
+    return signals.filter((signal) => signal.deref()).length;
+  },
+
+  /** A suspension moves the wall clock, and not the monotonic one. Gives whether the hold's signal has aborted. */
+  lookAfterSuspension(ms) {
+    const { now } = Date;
+    Date.now = () => now() + ms;
+    return hold.signal.aborted;
   },
 
   async visitInContext(name) {

@@ -1,12 +1,4 @@
-import {
-  promised,
-  StoreError,
-  type Busy,
-  type Grant,
-  type Release,
-  type Renewal,
-  type Ticket,
-} from '../store';
+import { StoreError, type Busy, type Grant, type Release, type Renewal, type Ticket } from '../store';
 import type { Server } from './server';
 
 /** One attempt's part on one server. */
@@ -59,17 +51,21 @@ export class Seat {
     this.#lostIt = false;
   }
 
-  release(release: Release): Promise<true | Busy> {
+  /** The server's own store repeats this until it is taken, and tells `onFailure` of each attempt that fails. */
+  release(release: Release, onFailure?: (error: StoreError) => void): Promise<true | Busy> {
     const repeated = this.#released;
     this.#released = true;
-    const send = (): Promise<true | Busy> => this.#release(release, repeated);
-    return this.#server.seeOut(this.#acquiring ? this.#acquiring.then(send, send) : send());
-  }
-
-  #release({ keepMs }: Release, repeated: boolean): Promise<true | Busy> {
-    if (repeated || !this.#touched) return Promise.resolve({ type: 'busy', waiting: 0 });
-    const release = this.holds ? { token: this.#token, keepMs } : {};
-    return promised((reply) => this.#server.store.release(this.#ticket, release, reply));
+    return new Promise((resolve, reject) => {
+      const send = (): void => {
+        if (repeated || !this.#touched) return resolve({ type: 'busy', waiting: 0 });
+        this.#server.store.release(this.#ticket, this.holds ? { ...release, token: this.#token } : {}, {
+          resolve,
+          reject: (error) => (error instanceof StoreError ? onFailure?.(error) : reject(error)),
+        });
+      };
+      if (this.#acquiring) this.#server.beforeClose(this.#acquiring.then(send, send));
+      else send();
+    });
   }
 
   async #acquire(ifBusy: 'fail' | 'watch'): Promise<Grant | Busy> {

@@ -34,10 +34,10 @@ export class Server {
     });
   }
 
-  /** A release counts once a majority has answered. On the slower servers it goes on, and `close` waits for it. */
-  seeOut<T>(release: Promise<T>): Promise<T> {
-    this.#releases.add(release);
-    return release.finally(() => this.#releases.delete(release));
+  /** A release that waits for the answer to its acquire must still go out before the connection closes. */
+  beforeClose(sending: Promise<void>): void {
+    this.#releases.add(sending);
+    void sending.then(() => this.#releases.delete(sending));
   }
 
   async close(): Promise<void> {

@@ -92,11 +92,11 @@ export class QuorumStore implements Store {
   }
 
   release(ticket: Ticket, release: Release, reply: Reply<true | Busy>): void {
-    forward(this.#release(ticket, release), reply);
+    forward(this.#release(ticket, release, reply), reply);
   }
 
-  forceRelease(name: string, horizon: number): Promise<unknown> {
-    return this.#askAll((store) => store.forceRelease(name, horizon));
+  forceRelease(name: string, horizon: number, from?: number): Promise<unknown> {
+    return this.#askAll((store) => store.forceRelease(name, horizon, from));
   }
 
   async status(name: string): Promise<Status | undefined> {
@@ -172,19 +172,23 @@ export class QuorumStore implements Store {
     throw noMajority(tally, ballots.length);
   }
 
-  async #release(ticket: Ticket, release: Release): Promise<true | Busy> {
+  async #release(ticket: Ticket, release: Release, reply: Reply<never>): Promise<true | Busy> {
     const bid = this.#bids.get(ticket.id);
     this.#bids.delete(ticket.id);
     // During a relay the next in line could only be refused, so it is woken when the lease ends.
     if (this.#leaveContest(ticket) && !release.relayed) this.#wakeNext(ticket);
     if (!bid?.attempt) return bid?.busy ?? { type: 'busy', waiting: 0 };
-    const ballots = bid.seats.map((seat) => seat.release(release));
+    const failing = new Set<Seat>();
+    const ballots = bid.seats.map((seat) =>
+      seat.release(release, (error) => {
+        if (failing.add(seat).size > bid.seats.length - this.#majority) reply.reject(error);
+      }),
+    );
     const tally = await askMajority(ballots, (answer) => answer === true);
     if (bid.token !== undefined && this.#contests.has(ticket.name)) this.#wakeNext(ticket);
-    if (tally.carried) return true;
+    // The servers that have not answered yet may have had the hold.
     const denials = tally.answers.filter((answer) => answer !== true);
-    if (denials.length > ballots.length - this.#majority) return bid.busy;
-    throw noMajority(tally, ballots.length);
+    return (bid.token !== undefined && denials.length <= ballots.length - this.#majority) || bid.busy;
   }
 
   /** Tries that split the vote would all fail with the lock free, so they go again. */

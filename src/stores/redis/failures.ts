@@ -1,7 +1,7 @@
 import { StoreError } from '../store';
 
 const TRANSIENT_REPLY =
-  /\b(LOADING|BUSY|TRYAGAIN|CLUSTERDOWN|MASTERDOWN|NOREPLICAS|READONLY|MOVED|ASK|UNBLOCKED)\b|max number of clients|with replica instances/;
+  /\b(LOADING|BUSY|TRYAGAIN|CLUSTERDOWN|MASTERDOWN|NOREPLICAS|READONLY|MOVED|ASK|UNBLOCKED|MISCONF)\b|non local key|max number of clients|with replica instances/;
 
 const HINTS: [RegExp, string][] = [
   [/WRONGPASS|NOAUTH/, 'Check the user name and password.'],

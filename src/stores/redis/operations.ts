@@ -26,7 +26,6 @@ export interface Run {
 export interface Aftercare {
   waiting(name: string, now: number): void;
   acquireUnanswered(ticket: Ticket): void;
-  released(ticket: Ticket, release: Release, failed: boolean): void;
 }
 
 export interface Operation {
@@ -148,19 +147,16 @@ export class RenewOperation implements Operation {
 }
 
 export class ReleaseOperation implements Operation {
+  readonly claims = false;
+
   constructor(
     private readonly ticket: Ticket,
     private readonly release: Release,
     private readonly reply: Reply<true | Busy>,
-    private readonly aftercare: Aftercare,
   ) {}
 
   get name(): string {
     return this.ticket.name;
-  }
-
-  get claims(): boolean {
-    return Boolean(this.release.keepMs);
   }
 
   encode(input: unknown[]): void {
@@ -172,13 +168,10 @@ export class ReleaseOperation implements Operation {
   }
 
   succeed(result: true | wire.WireBusy): void {
-    this.aftercare.released(this.ticket, this.release, false);
     this.reply.resolve(result === true || wire.decodeBusy(this.name, result));
   }
 
   fail(error: Error): void {
-    if (error instanceof StoreError && error.transient)
-      this.aftercare.released(this.ticket, this.release, true);
     this.reply.reject(error);
   }
 }

@@ -48,17 +48,15 @@ export class RedisStore implements Store {
   readonly #batcher: Batcher;
   readonly #inbox: Inbox;
   readonly #redisson: RedissonChannels | undefined;
-  readonly #sweeper = new Sweeper();
+  readonly #sweeper = new Sweeper((ticket, release, reply) =>
+    this.#batcher.add(new ReleaseOperation(ticket, release, reply), release.relayed),
+  );
   readonly #aftercare: Aftercare = {
     waiting: (name, now) => {
       this.#inbox.probe(now);
       if (!this.#closed) this.#redisson?.watch(name);
     },
     acquireUnanswered: (ticket) => this.#sweeper.acquireUnanswered(ticket),
-    released: (ticket, release, failed) => {
-      if (this.#closed || !(failed || this.#sweeper.isInDoubt(ticket))) return;
-      this.#sweeper.add(ticket, () => promised((reply) => this.release(ticket, release, reply)));
-    },
   };
   /** A client that only looks at locks needs no subscriber. */
   #acquires = false;
@@ -113,12 +111,12 @@ export class RedisStore implements Store {
   }
 
   release(ticket: Ticket, release: Release, reply: Reply<true | Busy>): void {
-    this.#batcher.add(new ReleaseOperation(ticket, release, reply, this.#aftercare), release.relayed);
+    this.#sweeper.release(ticket, release, reply);
   }
 
-  async forceRelease(name: string, horizon: number): Promise<void> {
+  async forceRelease(name: string, horizon: number, from = 0): Promise<void> {
     let cursor = '0';
-    do cursor = await this.#query(name, 'force_release', `${horizon}`, cursor);
+    do cursor = await this.#query(name, 'force_release', `${horizon}`, `${from}`, cursor);
     while (cursor !== '0');
   }
 
@@ -171,8 +169,8 @@ export class RedisStore implements Store {
   }
 
   async close(): Promise<void> {
+    await this.#sweeper.close();
     this.#closed = true;
-    this.#sweeper.stop();
     this.#inbox.close();
     this.#redisson?.close();
     this.#topology.close();

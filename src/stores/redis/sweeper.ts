@@ -1,57 +1,94 @@
-import { backgroundInterval } from '../../timers';
-import { HEARTBEAT_MS, type Ticket } from '../store';
+import { backgroundInterval, whileMoving } from '../../timers';
+import { HEARTBEAT_MS, StoreError, type Busy, type Release, type Reply, type Ticket } from '../store';
 
 // How long after its connection failed a request is still expected to turn up at the server.
 const LATE_MS = 30_000;
+const SWEEP_MS = 50;
+
+type Send = (ticket: Ticket, release: Release, reply: Reply<true | Busy>) => void;
 
 interface Chore {
-  readonly release: () => Promise<unknown>;
-  readonly repeatUntil: number;
-  readonly giveUpAt: number;
-  running: boolean;
+  readonly ticket: Ticket;
+  readonly release: Release;
+  /** Unset once it has its answer, or has been given up. */
+  reply: Reply<true | Busy> | undefined;
+  mayHaveRun: boolean;
+  /** When it first had to be repeated. */
+  since: number | undefined;
 }
 
 /**
- * Releases ended tickets again where one release may not have been enough: because it failed, or because an
- * acquire that got no reply may still arrive after it and take the lock for nobody.
+ * Sees each release through. It repeats one that failed, for whatever reason, until the lease is over. It also
+ * repeats one whose acquire got no reply, since that may still arrive and take the lock for nobody.
  */
 export class Sweeper {
+  readonly #send: Send;
   readonly #unanswered = new WeakMap<Ticket, number>();
-  readonly #chores = new Map<Ticket, Chore>();
+  /** When each is to be repeated. */
+  readonly #due = new Map<Chore, number>();
+  #open = 0;
+  #onDone: (() => void) | undefined;
   #timer: NodeJS.Timeout | undefined;
+  #closed = false;
+
+  constructor(send: Send) {
+    this.#send = send;
+  }
 
   acquireUnanswered(ticket: Ticket): void {
     this.#unanswered.set(ticket, performance.now());
   }
 
-  isInDoubt(ticket: Ticket): boolean {
-    return this.#unanswered.has(ticket);
+  release(ticket: Ticket, release: Release, reply: Reply<true | Busy>): void {
+    this.#open++;
+    this.#attempt({ ticket, release, reply, mayHaveRun: false, since: undefined });
   }
 
-  add(ticket: Ticket, release: () => Promise<unknown>): void {
-    if (this.#chores.has(ticket)) return;
-    const repeatUntil = (this.#unanswered.get(ticket) ?? -Infinity) + LATE_MS;
-    const giveUpAt = performance.now() + Math.max(ticket.leaseMs, LATE_MS);
-    this.#chores.set(ticket, { release, repeatUntil, giveUpAt, running: false });
-    this.#timer ??= backgroundInterval(() => this.#sweep(), HEARTBEAT_MS);
+  /** Goes on for as long as Redis keeps taking releases. */
+  async close(): Promise<void> {
+    this.#sweep(Infinity);
+    if (this.#open > 0)
+      await whileMoving(new Promise<void>((done) => (this.#onDone = done)), () => this.#open);
+    this.#closed = true;
+    clearInterval(this.#timer);
   }
 
-  #sweep(): void {
-    const now = performance.now();
-    for (const [ticket, chore] of this.#chores) {
-      if (now > chore.giveUpAt) this.#chores.delete(ticket);
-      else if (!chore.running) {
-        chore.running = true;
-        chore.release().then(
-          () => (now > chore.repeatUntil ? this.#chores.delete(ticket) : (chore.running = false)),
-          () => (chore.running = false),
-        );
-      }
-    }
-    if (this.#chores.size === 0) this.stop();
+  #attempt(chore: Chore): void {
+    const { ticket, release } = chore;
+    this.#send(ticket, release, {
+      resolve: (answer) => {
+        // If it finds nothing, an earlier attempt may have done the work.
+        this.#finish(chore)?.resolve((chore.mayHaveRun && release.token !== undefined) || answer);
+        const unansweredAt = this.#unanswered.get(ticket);
+        if (unansweredAt && performance.now() < unansweredAt + LATE_MS) this.#repeat(chore, HEARTBEAT_MS);
+      },
+      reject: (error) => {
+        const failingMs = performance.now() - (chore.since ??= performance.now());
+        const goesOn =
+          error instanceof StoreError && failingMs < Math.max(release.leftMs ?? 0, ticket.leaseMs, LATE_MS);
+        chore.mayHaveRun ||= goesOn && error.mayRun;
+        (goesOn ? chore.reply : this.#finish(chore))?.reject(error);
+        if (goesOn) this.#repeat(chore, Math.min(failingMs / 20, HEARTBEAT_MS));
+      },
+    });
   }
 
-  stop(): void {
+  #finish(chore: Chore): Chore['reply'] {
+    const { reply } = chore;
+    chore.reply = undefined;
+    if (reply && --this.#open === 0) this.#onDone?.();
+    return reply;
+  }
+
+  #repeat(chore: Chore, ms: number): void {
+    if (this.#closed) return;
+    this.#due.set(chore, performance.now() + ms);
+    this.#timer ??= backgroundInterval(() => this.#sweep(performance.now()), SWEEP_MS);
+  }
+
+  #sweep(now: number): void {
+    for (const [chore, dueAt] of this.#due) if (dueAt <= now && this.#due.delete(chore)) this.#attempt(chore);
+    if (this.#due.size > 0) return;
     clearInterval(this.#timer);
     this.#timer = undefined;
   }

@@ -93,6 +93,59 @@ export function deadlockReports({ slow, ordered }) {
     },
   );
 
+  /** Two branches each take their first lock and, when both have, ask for the second. */
+  async function crossBranches(one, other, inspect) {
+    const end = await holdAndWait([one, other]);
+    try {
+      await inspect();
+    } finally {
+      await end();
+    }
+  }
+
+  slow("find branches of one owner that wait for each other's turns", async ({ locks, rival, warnings }) => {
+    const [a, b] = [locks.getLock('a'), locks.getLock('b')];
+    await locks.getMultiLock([a, b]).withLock(() =>
+      crossBranches([a, b], [b, a], async () => {
+        const report = await reportOf(warnings);
+        expect(report).toContain('holds "a" and waits for "b"');
+        expect(report).toContain('holds "b" and waits for "a"');
+        await until(async () => findDeadlocks(await collect(rival.list())).length === 1, { intervalMs: 100 });
+      }),
+    );
+    expect(warnings.splice(0)).toHaveLength(1);
+  });
+
+  slow('find a cycle of a turn and a lock', async ({ locks, warnings }) => {
+    const [a, b] = [locks.getLock('a'), locks.getLock('b')];
+    await a.withLock(() =>
+      crossBranches([a, b], [b, a], async () =>
+        expect(await reportOf(warnings)).toContain('holds "b" and waits for "a"'),
+      ),
+    );
+    warnings.length = 0;
+  });
+
+  slow('say nothing of turns that are only slow', async ({ locks, warnings }) => {
+    const members = [locks.getLock('a'), locks.getLock('b')];
+    await locks
+      .getMultiLock(members)
+      .withLock(() => times(4, (i) => members[i % 2].withLock(() => i < 2 && sleep(4000))));
+    expect(warnings).toEqual([]);
+  });
+
+  slow('find a call that is not reentrant inside its own lock', async ({ locks, warnings }) => {
+    const lock = locks.getLock('a');
+    const controller = new AbortController();
+    const outer = lock.withLock(() => lock.withLock(nothing, { signal: controller.signal }), {
+      reentrant: false,
+    });
+    expect(await reportOf(warnings)).toContain('holds "a" and waits for "a"');
+    controller.abort('enough');
+    await expect(outer).rejects.toBe('enough');
+    warnings.length = 0;
+  });
+
   if (!ordered) return;
 
   slow('find a cycle through a semaphore', async ({ locks, rival, warnings }) => {

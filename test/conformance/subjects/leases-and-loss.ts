@@ -62,6 +62,22 @@ export function leasesAndLoss({ it, slow, ordered, onRedis }) {
     await until(() => expectLease(lock, 90_000).then(() => true), { timeoutMs: 2000 });
   });
 
+  it('gives the next caller of a process its own lease, not the extended one before it', async ({
+    locks,
+    rival,
+    queued,
+  }) => {
+    const lock = locks.getLock('a');
+    // A stall ends a relay, so one round may have none.
+    for (let round = 0; round < 3; round++) {
+      const blocker = await rival.getLock('a').acquire();
+      const first = await queued(() => lock.withLock(({ extend }) => extend(3_600_000)));
+      const next = await queued(() => lock.withLock(() => lock.remainingLeaseMs()));
+      await Promise.all([blocker.release(), first.result]);
+      expect(await next.result).toBeLessThanOrEqual(30_000);
+    }
+  });
+
   for (const [kind, getKind] of exclusiveKinds(ordered)) {
     it(`${kind}: forceUnlock tells the holder and lets the next one in`, async ({
       locks,
@@ -193,6 +209,19 @@ export function leasesAndLoss({ it, slow, ordered, onRedis }) {
       throwing: new Error('own'),
       fixed: expect.any(LockLostError),
     });
+  });
+
+  it('aborts a signal for whoever looks at it after a blocked event loop', async ({ clients }) => {
+    const [locks] = clients(1, { watchdogMs: 500 });
+    const kinds = [get(locks, 'a'), get(locks, 'b'), locks.getMultiLock(['c', 'd'])];
+    await kinds[0].isLocked();
+    const holds = await Promise.all(kinds.map((lock) => lock.acquire()));
+    const signals = holds.map(({ signal }) => signal);
+    blockEventLoop(550);
+    expect(signals[0].aborted).toBe(true);
+    expect(signals[1].reason).toBeInstanceOf(LockLostError);
+    expect(() => signals[2].throwIfAborted()).toThrow(LockLostError);
+    for (const { release } of holds) await expect(release()).rejects.toThrow(LockLostError);
   });
 
   it('starts no body whose lease ran out while another body blocked the event loop', async ({ locks }) => {

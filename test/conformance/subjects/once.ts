@@ -52,29 +52,28 @@ export function once({ it, slow }) {
     await expect(locks.once('job', job, KEEP)).rejects.toThrow(LockLostError);
   });
 
-  slow(
-    'counts keepMs from the end of a job that outlasts the lease, and then runs again',
-    async ({ clients }) => {
-      const [locks, rival] = clients(2, { watchdogMs: WATCHDOG_MS });
-      const again = async () => (await rival.once('job', nothing, { keepMs: 0 })).ran;
-      const job = async () => {
-        await sleep(WATCHDOG_MS * 1.2);
-        expect(await again()).toBe(false);
-        return performance.now();
-      };
-      const { value: endedAt } = await locks.once('job', job, { keepMs: 1000 });
-      await until(again, { intervalMs: 100 });
-      expect(performance.now() - endedAt).toBeGreaterThan(990);
-    },
-  );
+  it('counts keepMs from the start of the job', async ({ locks, rival }) => {
+    await locks.once('job', () => sleep(300), KEEP);
+    const leftMs = await rival.getLock('job').remainingLeaseMs();
+    await rival.getLock('job').forceUnlock();
+    expect(leftMs).toBeLessThan(KEEP.keepMs - 250);
+  });
+
+  slow('keeps the name while a job outlasts the lease and keepMs, and then frees it', async ({ clients }) => {
+    const [locks, rival] = clients(2, { watchdogMs: WATCHDOG_MS });
+    const again = async () => (await rival.once('job', nothing, { keepMs: 0 })).ran;
+    const job = () => sleep(WATCHDOG_MS * 1.2).then(again);
+    expect(await locks.once('job', job, { keepMs: WATCHDOG_MS })).toEqual({ ran: true, value: false });
+    await until(again, { timeoutMs: WATCHDOG_MS / 2 });
+  });
 
   slow('lets a waiter for the name in when keepMs has passed', async ({ locks, rival, queued }) => {
     let waiter;
     const job = async () => {
       waiter = await queued(() => rival.getLock('job').withLock(() => performance.now(), { waitMs: 20_000 }));
-      return performance.now();
     };
-    const { value: endedAt } = await locks.once('job', job, { keepMs: 1000 });
-    expect((await waiter.result) - endedAt).toBeGreaterThan(990);
+    const calledAt = performance.now();
+    await locks.once('job', job, { keepMs: 1000 });
+    expect((await waiter.result) - calledAt).toBeGreaterThan(990);
   });
 }

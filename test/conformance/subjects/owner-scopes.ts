@@ -1,5 +1,5 @@
 import { LockLostError, LockNotHeldError, LockTimeoutError, LockUsageError } from 'redis-baton';
-import { aborted, createRoom, failureOf, gate, locked, nothing, times, track } from '../tools';
+import { aborted, createRoom, expectWarning, failureOf, gate, locked, nothing, times, track } from '../tools';
 
 export function ownerScopes({ it }) {
   it('refuses lock, tryLock and unlock outside runAsOwner, and shows both ways to write it', async ({
@@ -156,7 +156,7 @@ export function ownerScopes({ it }) {
     });
   });
 
-  it('lets unlock() wait for an un-awaited nested scope', ({ locks }) =>
+  it('lets unlock() wait for an un-awaited nested scope', ({ locks, warnings }) =>
     locks.runAsOwner(async () => {
       const lock = locks.getLock('a');
       const room = createRoom();
@@ -165,6 +165,7 @@ export function ownerScopes({ it }) {
       await lock.unlock();
       expect(room.count).toBe(3);
       await children;
+      expectWarning(warnings, 'REENTRY_NOT_AWAITED');
     }));
 
   it('reports a loss on lock() and on each unlock(), and then starts afresh', ({ locks, rival }) =>

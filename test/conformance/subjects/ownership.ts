@@ -1,11 +1,12 @@
 import { AsyncLocalStorage, AsyncResource } from 'node:async_hooks';
 import { EventEmitter } from 'node:events';
-import { createMemoryLocks, LockLostError, LockTimeoutError } from 'redis-baton';
+import { createMemoryLocks, LockLostError, LockTimeoutError, LockUsageError } from 'redis-baton';
 import { until } from '../../support';
 import {
   aborted,
   createRoom,
   exclusiveKinds,
+  expectWarning,
   failureOf,
   gate,
   nextTurn,
@@ -138,6 +139,26 @@ export function ownership({ it, slow, ordered, onRedis }) {
     });
   });
 
+  it('rejects an aborted re-entry with whatever reason it has, and keeps the outer hold', ({ locks }) => {
+    const lock = locks.getLock('a');
+    return lock.withLock(async ({ signal }) => {
+      for (const reason of [null, 0, new LockUsageError('a', 'is only a reason.')]) {
+        for (const microtasks of range(6)) {
+          const controller = new AbortController();
+          const body = jest.fn(() => controller.signal.aborted);
+          const outcome = Promise.allSettled([lock.withLock(body, { signal: controller.signal })]);
+          for (let i = 0; i < microtasks; i++) await Promise.resolve();
+          controller.abort(reason);
+          // Either it was in by then, or it never enters.
+          const expected = body.mock.calls.length > 0 ? { value: false } : { reason };
+          if (microtasks === 0 || onRedis) expect(await outcome).toMatchObject([expected]);
+          else await outcome;
+        }
+      }
+      expect([signal.aborted, lock.getHoldCount()]).toEqual([false, 1]);
+    });
+  });
+
   it('fails a waiting turn when the lock is lost', async ({ locks, rival }) => {
     const lock = locks.getLock('a');
     const body = jest.fn();
@@ -162,6 +183,7 @@ export function ownership({ it, slow, ordered, onRedis }) {
       locks,
       rival,
       isBusy,
+      warnings,
     }) => {
       const lock = locks.getLock('a');
       const [entered, child] = [gate(), gate()];
@@ -177,14 +199,16 @@ export function ownership({ it, slow, ordered, onRedis }) {
       child.open();
       await settled;
       expect(steps).toEqual(['running', 'waiting', 'outer']);
+      expectWarning(warnings, 'REENTRY_NOT_AWAITED');
       expect(await isBusy(rival.getLock('a'))).toBe(false);
     });
   }
 
-  it("does not fail a section for its un-awaited re-entry's error", async ({ locks }) => {
+  it("does not fail a section for its un-awaited re-entry's error", async ({ locks, warnings }) => {
     const lock = locks.getLock('a');
     const child = await lock.withLock(() => track(lock.withLock(() => Promise.reject(new Error('child')))));
     await expect(child.result).rejects.toThrow('child');
+    expectWarning(warnings, 'REENTRY_NOT_AWAITED');
   });
 
   const LATE_CALLERS = {
@@ -238,7 +262,10 @@ export function ownership({ it, slow, ordered, onRedis }) {
     });
   }
 
-  it('accepts no more re-entries once its body has settled, though it still holds', async ({ locks }) => {
+  it('accepts no more re-entries once its body has settled, though it still holds', async ({
+    locks,
+    warnings,
+  }) => {
     const lock = locks.getLock('a');
     const [child, late] = [gate(), gate()];
     const outer = lock.withLock(() => {
@@ -250,6 +277,7 @@ export function ownership({ it, slow, ordered, onRedis }) {
     expect(await late.opened).toEqual([false, { acquired: false }]);
     child.open();
     await outer;
+    expectWarning(warnings, 'REENTRY_NOT_AWAITED');
   });
 
   it('runs a plain listener as whoever emits, not as whoever added it', ({ locks }) => {
@@ -349,6 +377,7 @@ export function ownership({ it, slow, ordered, onRedis }) {
     locks,
     rival,
     isBusy,
+    warnings,
   }) => {
     const lock = locks.getLock('a');
     const taken = gate();
@@ -358,6 +387,7 @@ export function ownership({ it, slow, ordered, onRedis }) {
     expect([await isBusy(rival.getLock('a')), outer.pending]).toEqual([true, true]);
     await inner.release();
     await outer.result;
+    expectWarning(warnings, 'REENTRY_NOT_AWAITED');
   });
 
   slow(

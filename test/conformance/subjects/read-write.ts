@@ -127,6 +127,13 @@ export function readWrite({ it, slow, ordered }) {
     await write(locks).withLock(() => read(locks).withLock(upgrade));
   });
 
+  it('names the read section in between when a writer may not write', ({ locks }) =>
+    write(locks).withLock(() =>
+      read(locks).withLock(() =>
+        expect(write(locks).acquire()).rejects.toThrow(/inside a read section, although a write section/),
+      ),
+    ));
+
   it('downgrades with lock() and unlock(): readers enter, writers do not', ({
     locks,
     rival,

@@ -18,9 +18,9 @@ function leaseLastsUntil({ worker, calledAt, leaseMs, awakeAt }, excuses) {
 }
 
 function validUntil(hold, excuses) {
-  const { exitedAt, lostAt, endedAt, awakeAt, keepMs, worker } = hold;
+  const { calledAt, exitedAt, lostAt, endedAt, awakeAt, keepMs, worker } = hold;
   // The caller was told that all went well, pause or no pause.
-  if (endedAt && !lostAt) return exitedAt + Math.max(0, keepMs - ROUNDING_MS);
+  if (endedAt && !lostAt) return Math.max(exitedAt, calledAt + keepMs - ROUNDING_MS);
   // Killed in its body.
   if (!exitedAt && !lostAt) return worker.awakeAt;
   const stoppedAt = Math.min(exitedAt || Infinity, lostAt || Infinity);

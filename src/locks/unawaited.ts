@@ -1,0 +1,42 @@
+import type { Warn } from '../events';
+import type { Section } from '../ownership/section';
+import { printable, quote } from '../printable';
+import { News } from './news';
+
+const SHOWN_SOURCE = 80;
+
+function describe(caller: Section['caller']): string {
+  if (typeof caller === 'string') return caller;
+  const source = String(caller).replace(/\s+/g, ' ');
+  const start = source.length > SHOWN_SOURCE ? `${source.slice(0, SHOWN_SOURCE)}...` : source;
+  return `\`${printable(caller.name || start)}\``;
+}
+
+/**
+ * Reports re-entries that ran beside their holder. A stranger whom a shared queue starts in the holder's context
+ * looks just like a nested call, until the holder ends without having waited for it.
+ */
+export class Unawaited {
+  readonly #warn: Warn;
+  readonly #news = new News();
+
+  constructor(warn: Warn) {
+    this.#warn = warn;
+  }
+
+  /** Call when the code of these sections has ended, before leaving them. */
+  check(sections: readonly Section[]): void {
+    // Readers may overlap.
+    const section = sections.find(({ mode, runningChild }) => runningChild && mode.kind !== 'shared');
+    if (!section) return;
+    const calls = `${describe(section.caller)} ended while ${describe(section.runningChild!.caller)}`;
+    if (!this.#news.isNew(calls)) return;
+    const { name } = section.owner;
+    this.#warn(
+      'REENTRY_NOT_AWAITED',
+      `Under lock ${quote(name)}, ${calls} was still inside as its re-entry, so the two may have run at once. ` +
+        'Await the inner call. If it is unrelated work that a shared queue or pool started here, give it { reentrant: false }.',
+      name,
+    );
+  }
+}
