@@ -1,0 +1,3 @@
+import { needsPostgres, schedulerSuite } from './schedulers/suite';
+
+schedulerSuite((name) => !needsPostgres(name));
