@@ -48,6 +48,7 @@ export class Lease {
   #updates: Set<Request> | undefined;
   #storedToken: number;
   #relayTimer: NodeJS.Timeout | undefined;
+  #renewals = 0;
   #isExtended = false;
   #keepUntil = 0;
   #ended = false;
@@ -96,6 +97,7 @@ export class Lease {
     if (!this.isValid) return this.lose('expired');
     // Between renewals the deadline is far off, so a watchdog's lease needs its timer only now.
     this.#setAlarm();
+    this.#renewals++;
     this.#renewal = this.#send(this.fixed ? 0 : this.ticket.leaseMs, Infinity, (error) => {
       this.#renewal = undefined;
       if (error || this.fixed) return;
@@ -145,6 +147,17 @@ export class Lease {
     return nextTurn()
       .then(() => nextTurn())
       .then(() => (this.isValid ? undefined : this.lose('expired')));
+  }
+
+  /** The same for code that cannot wait for a reply to be read. */
+  checkNow(): void {
+    // A body that blocks right after a hand-over has its claim on the socket, and no chance to read the answer.
+    const isClaimed =
+      this.#grant.standing === 'short' && this.#renewals === 1 && this.#renewal && !this.#renewal.error;
+    const deadline = isClaimed
+      ? deadlineOf(this.#grantedAt + this.ticket.leaseMs, this.ticket.leaseMs)
+      : this.#deadline;
+    if (this.#leasing.clock.now() >= deadline) this.lose('expired');
   }
 
   evict(token: number): void {

@@ -16,9 +16,10 @@ export function joinMembers(runtime: Runtime, locks: readonly (string | Lock)[])
     throw new TypeError(`A multi-lock needs an array of names or locks; got ${show(locks)}.`);
   const members = new Map<string, Member>();
   for (const lock of locks as (string | Lock)[]) {
-    if (lock instanceof Lock && lock.runtime !== runtime) {
+    // By shape, since it may come from another copy of this package.
+    if (typeof (lock as Lock)?.withLock === 'function' && (lock as Lock).runtime !== runtime) {
       throw new LockUsageError(
-        lock.name,
+        (lock as Lock).name,
         'belongs to another client. Make all members of a multi-lock with one.',
       );
     }

@@ -52,7 +52,7 @@ function openScope(context: Context | undefined, members: readonly Member[]): Sc
   const problem = context?.scope
     ? 'was used after its runAsOwner had ended. The function given to runAsOwner returned without awaiting this code, ' +
       'as `next` does in Express middleware, so the scope must be opened inside the handler.'
-    : 'needs an owner for lock(), tryLock() and unlock().';
+    : 'needs an owner for lock(), tryLock() and unlock(), from the client that made it.';
   throw new LockUsageError(members[0]!.name, `${problem} ${HOW_TO_WRITE}`);
 }
 

@@ -57,7 +57,7 @@ export class Owner implements Tenant {
 
   /** Declares the loss at once if the lease has run out. */
   checkClock(): void {
-    if (!this.#ended && !this.#lease.isValid) this.#lease.lose('expired');
+    if (!this.#ended) this.#lease.checkNow();
   }
 
   get isValid(): boolean {

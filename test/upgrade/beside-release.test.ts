@@ -108,7 +108,11 @@ function onEveryTopology(bothWays) {
   });
 
   bothWays('forceUnlock tells the holder by message, and lets the next in', async ({ one, other }) => {
-    const hold = await one.acquire('fair');
+    // Having been woken, the holder is known to be subscribed.
+    const blocker = await other.acquire('fair');
+    const [woken] = await queue(other, [[one, 'fair']]);
+    await other.release(blocker);
+    const hold = await woken;
     const [next] = await queue(other, [[one, 'fair']]);
     expect(await other.forceUnlock('fair')).toBe(true);
     // Without the message, the reason would be "gone".
