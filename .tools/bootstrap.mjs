@@ -1,9 +1,14 @@
-// Readies a fresh clone for a script that starts servers: npm dependencies, a Redis server binary, dist/.
-//
-//   "bench": "node .tools/bootstrap.mjs && tsx bench/main.ts"
-//
-// A script that runs jest needs only install.mjs, since jest's global setup does the rest.
+// Readies a fresh clone for a script that starts servers: the npm dependencies, the compiled testbed,
+// a Redis server binary, and dist/, which child processes load as 'redis-baton'.
 import './install.mjs';
-import prepare from '../test/support/prepare.js';
+import { compile } from './compile.mjs';
 
-prepare();
+compile('testbed');
+const { serverBinary } = await import('../.cache/build/testbed/server-binary.js');
+try {
+  serverBinary();
+} catch (error) {
+  console.error(error.message);
+  process.exit(1);
+}
+await import('./build.mjs');

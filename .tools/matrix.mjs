@@ -7,7 +7,11 @@ import fs from 'node:fs';
 import { createRequire } from 'node:module';
 import { delimiter, dirname, join, relative } from 'node:path';
 import { parseArgs } from 'node:util';
-import { CACHE, condaInstall } from '../test/support/package-managers.js';
+import { compile } from './compile.mjs';
+
+compile('testbed');
+const { condaInstall } = await import('../.cache/build/testbed/package-managers.js');
+const { CACHE } = await import('../.cache/build/testbed/paths.js');
 
 const SERVERS = {
   'redis6.2': ['redis-server=6.2', 'redis-server'],

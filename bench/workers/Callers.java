@@ -18,11 +18,11 @@ import org.redisson.api.RedissonClient;
 import org.redisson.client.codec.LongCodec;
 import org.redisson.config.Config;
 
-/** The twin of callers.js, with a thread for each caller. Calls come on stdin and answers go to stdout. */
+/** The twin of callers.ts, with a thread for each caller. Calls come on stdin and answers go to stdout. */
 public final class Callers {
   record Call(String method, JsonArray args) {}
 
-  record Workload(int callers, boolean oneName, String body, long holdMs, long restMs) {}
+  record Workload(int callers, boolean oneName, String body, int levels, long holdMs, long restMs) {}
 
   record Tally(double calls, List<Double> holds, double longestWaitMs) {}
 
@@ -116,11 +116,12 @@ public final class Callers {
   private Tally loop(Workload workload, String name, double from, double to) throws InterruptedException {
     RBucket<Long> counter = redisson.getBucket("counter", LongCodec.INSTANCE);
     List<Double> holds = new ArrayList<>();
+    int levels = Math.max(1, workload.levels());
     double calls = 0;
     double longestWaitMs = 0;
     for (double called = now(); called < to; ) {
       RLock lock = lockOf(name);
-      lock.lock();
+      for (int level = 0; level < levels; level++) lock.lock();
       double entered = now();
       longestWaitMs = Math.max(longestWaitMs, Math.min(entered, to) - Math.max(called, from));
       if (workload.oneName() && entered < to) {
@@ -133,7 +134,7 @@ public final class Callers {
         holds.add(entered);
         holds.add(now());
       }
-      lock.unlock();
+      for (int level = 0; level < levels; level++) lock.unlock();
       if (workload.restMs() > 0) Thread.sleep(workload.restMs());
       double returned = now();
       if (returned > from) calls += (Math.min(returned, to) - Math.max(called, from)) / (returned - called);

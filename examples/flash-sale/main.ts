@@ -3,8 +3,7 @@
 import type { AddressInfo } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { createMemoryLocks, type Locks } from 'redis-baton';
-import { startChild, startServer } from '../../test/support';
-import { NoServerError } from '../../test/support/server-binary';
+import { NoServerError, startChild, startServer, type Server } from '../../testbed';
 import { rush, type Outcome } from './buyers';
 import { GOODS, openShop } from './shop';
 import type { Guard } from './shop-process';
@@ -13,15 +12,13 @@ const UNITS = 500;
 const BUYERS = 2000;
 const PROCESSES = 4;
 
-type Server = Awaited<ReturnType<typeof startServer>>;
-
 async function sellAcrossProcesses(redis: Server, guard: Guard): Promise<Outcome> {
   await redis.admin.set(GOODS, UNITS);
   const shops = Array.from({ length: PROCESSES }, () =>
     startChild(require.resolve('./shop-process.ts'), { args: [guard], env: { REDIS_URL: redis.url } }),
   );
   try {
-    return await rush(await Promise.all(shops.map((shop) => shop.next())), BUYERS);
+    return await rush(await Promise.all(shops.map((shop) => shop.next<AddressInfo>())), BUYERS);
   } finally {
     await Promise.all(shops.map((shop) => shop.kill('SIGTERM')));
   }

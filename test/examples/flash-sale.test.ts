@@ -42,7 +42,7 @@ describe('where no Redis can be had', () => {
   // A copy, since the checkout may have a server in .cache/.
   beforeAll(() => {
     copy = temporaryFolder();
-    for (const part of ['package.json', 'dist', 'examples', 'test/support', '.tools']) {
+    for (const part of ['package.json', 'tsconfig.json', 'dist', 'examples', 'testbed', '.tools']) {
       cpSync(join(ROOT, part), join(copy.path, part), { recursive: true });
     }
     symlinkSync(join(ROOT, 'node_modules'), join(copy.path, 'node_modules'));

@@ -6,8 +6,7 @@
 //   await java.stop();
 const { execFileSync, spawn } = require('node:child_process');
 const { createInterface } = require('node:readline');
-const { supervise } = require('../support/cleanup');
-const { until } = require('../support/until');
+const { supervise, until } = require('../support');
 
 const JVM_OPTIONS = [
   '-XX:TieredStopAtLevel=1',

@@ -5,7 +5,8 @@
 import { spawnSync } from 'node:child_process';
 import { cpSync, existsSync, readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { aptUnpack, CACHE, condaInstall, onPath } from '../support/package-managers';
+import { aptUnpack, condaInstall, onPath } from '../../testbed/package-managers';
+import { CACHE } from '../../testbed/paths';
 
 const PROGRAMS = ['initdb', 'postgres'];
 const DEBIAN = '/usr/lib/postgresql';

@@ -6,9 +6,7 @@ import { execFileSync, spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { chownSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { until } from '../support';
-import { supervise, temporaryFolder } from '../support/cleanup';
-import { HOST, reservePort } from '../support/ports';
+import { HOST, reservePort, supervise, temporaryFolder, until } from '../support';
 import { postgresPrograms, programsForOthers } from './programs';
 
 const NOBODY = 65534;

@@ -5,7 +5,7 @@
 //
 // Options: { dataKeys: ['stock', /^account:/] } for the test's own keys, and { timeoutMs }.
 // A single server from startServer() will do in place of a deployment.
-const { until } = require('./until');
+const { until } = require('../../.cache/build/testbed');
 
 const TOKEN_COUNTER = /~baton:.*token$/;
 

@@ -8,10 +8,7 @@
 //     scene.warnings;                                      // of all clients in this process
 //   });
 const { createLocks } = require('redis-baton');
-const { startChild } = require('./child');
-const { connect } = require('./connect');
-const { startSingle } = require('./deployment');
-const { assertNoKeysLeft, assertNoLeaks } = require('./leaks');
+const { assertNoKeysLeft, assertNoLeaks, connect, startChild, startSingle } = require('.');
 
 // Longer than a dead waiter's entry lasts, and shorter than a default lease.
 const LEAK_MS = 8000;

@@ -1,6 +1,6 @@
 // Steps that several scenarios (scenario.js) take.
 const { once } = require('node:events');
-const { until } = require('./until');
+const { until } = require('.');
 
 const HEARTBEAT_MS = 2000;
 

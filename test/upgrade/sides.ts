@@ -4,8 +4,15 @@
 //   bothWays('title', async ({ one, other }) => { ... });   // runs twice: each version is `one` once
 //
 // A side has the methods of program.js, on a client and a prefix that belong to the test.
-import { assertNoKeysLeft, assertNoLeaks, connect, startChild, startDeployment, until } from '../support';
-import { installRelease } from '../support/release';
+import {
+  assertNoKeysLeft,
+  assertNoLeaks,
+  connect,
+  installRelease,
+  startChild,
+  startDeployment,
+  until,
+} from '../support';
 
 const METHODS =
   'acquire nest release lossOf isBusy inspect forceUnlock availablePermits list contend once beginOnce close';

@@ -4,7 +4,7 @@ import { AsyncResource } from 'node:async_hooks';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Redis } from 'ioredis';
 import { createLocks } from 'redis-baton';
-import { answerCalls } from '../../support/child.js';
+import { answerCalls } from '../../support/index.js';
 import { SCHEDULERS } from './packages.mjs';
 
 const servers = JSON.parse(process.argv[2]);

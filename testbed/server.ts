@@ -1,0 +1,225 @@
+// One real Redis server on a free loopback port. For clients, proxies and the leak check, see deployment.ts.
+//
+//   const server = await startServer({ args: ['--maxmemory', '10mb'], password: 'secret', tls: true });
+//   server.port, server.url, server.options   // options: for `new Redis(server.options)`
+//   await server.admin.dbsize();              // a ready ioredis client, never through a proxy
+//   await server.info('replication');         // { role: 'master', ... }
+//   server.freeze(); server.thaw();           // SIGSTOP, SIGCONT
+//   await server.kill();                      // a crash; the port stays reserved
+//   await server.start();                     // back up, empty
+//   await server.restart({ keepData: true }); // a clean shutdown that saves; by default a crash that loses all
+//   await server.stop();                      // for good
+//
+// For a crash that keeps data: args ['--appendonly', 'yes'], then kill() and start({ keepData: true }).
+import { execFileSync, spawn } from 'node:child_process';
+import fs from 'node:fs';
+import { join } from 'node:path';
+import { Redis } from 'ioredis';
+import { stopWithTestFile, supervise, temporaryFolder, type Supervisor } from './cleanup';
+import { HOST, reservePort, type Reservation } from './ports';
+import { serverBinary } from './server-binary';
+import { until } from './until';
+
+const READY = /ready to accept connections|Sentinel ID is/i;
+const DATA_FILES = ['dump.rdb', 'appendonly.aof', 'appendonlydir'];
+// Replicas sync at once, and nothing is saved unless a test asks.
+const DATA_SERVER_CONFIG = ['save ""', 'repl-diskless-sync no', 'repl-ping-replica-period 1'];
+
+export interface ServerOptions {
+  /** For the command line. */
+  args?: (string | number)[];
+  /** Lines for the configuration file. */
+  config?: string[];
+  password?: string;
+  tls?: boolean;
+  sentinel?: boolean;
+}
+
+/** What a client needs besides the address. */
+export interface Credentials {
+  password?: string;
+  tls?: { ca: string };
+}
+
+export interface Address {
+  host: string;
+  port: number;
+}
+
+export type Info = Record<string, string>;
+
+function makeCertificate(cwd: string): string {
+  const command =
+    'req -x509 -nodes -days 2 -newkey rsa:2048 -keyout key.pem -out cert.pem -subj /CN=localhost ' +
+    `-addext subjectAltName=IP:${HOST},DNS:localhost`;
+  execFileSync('openssl', command.split(' '), { cwd, stdio: 'pipe' });
+  return fs.readFileSync(join(cwd, 'cert.pem'), 'utf8');
+}
+
+export class Server {
+  readonly host = HOST;
+  readonly port: number;
+  readonly address: string;
+  readonly url: string;
+  readonly credentials: Credentials;
+  readonly options: Address & Credentials;
+  readonly admin: Redis;
+  pid?: number;
+  running = false;
+  frozen = false;
+  #binary = serverBinary();
+  #folder = temporaryFolder();
+  #forget = stopWithTestFile(() => this.stop());
+  #releasePort: () => void;
+  #args: string[];
+  #process?: Supervisor;
+
+  constructor(
+    { port, release }: Reservation,
+    { args = [], config = [], password, tls = false, sentinel = false }: ServerOptions,
+  ) {
+    this.port = port;
+    this.address = `${HOST}:${port}`;
+    this.#releasePort = release;
+    this.#args = [this.#file('redis.conf'), ...(sentinel ? ['--sentinel'] : []), ...args.map(String)];
+    this.credentials = {
+      ...(password && { password }),
+      ...(tls && { tls: { ca: makeCertificate(this.#folder.path) } }),
+    };
+    this.options = { host: HOST, port, ...this.credentials };
+    this.url = `${tls ? 'rediss' : 'redis'}://${password ? `:${encodeURIComponent(password)}@` : ''}${this.address}`;
+
+    // In a file, so that a role given by Sentinel survives a restart.
+    this.configure([`bind ${HOST}`, `port ${tls ? 0 : port}`, 'logfile redis.log']);
+    if (!sentinel) this.configure(DATA_SERVER_CONFIG);
+    if (password)
+      this.configure(['requirepass', 'masterauth'].map((key) => `${key} ${JSON.stringify(password)}`));
+    if (tls) {
+      this.configure([
+        `tls-port ${port}`,
+        'tls-cert-file cert.pem',
+        'tls-key-file key.pem',
+        'tls-auth-clients no',
+      ]);
+    }
+    this.configure(config);
+
+    this.admin = new Redis({
+      ...this.options,
+      connectionName: 'test-admin',
+      protocol: 2,
+      lazyConnect: true,
+      enableReadyCheck: false,
+      disconnectTimeout: 0,
+      retryStrategy: () => (this.running ? 20 : null),
+    }).on('error', () => {});
+  }
+
+  /** Adds lines to the configuration that the next start reads. */
+  configure(lines: string[]): void {
+    fs.appendFileSync(this.#file('redis.conf'), lines.map((line) => `${line}\n`).join(''));
+  }
+
+  get log(): string {
+    return fs.readFileSync(this.#file('redis.log'), 'utf8');
+  }
+
+  async start({ keepData = false } = {}): Promise<this> {
+    if (this.running) return this;
+    if (!keepData)
+      for (const name of DATA_FILES) fs.rmSync(this.#file(name), { recursive: true, force: true });
+    fs.writeFileSync(this.#file('redis.log'), '');
+    const output = fs.openSync(this.#file('redis.log'), 'a');
+    const child = spawn(this.#binary, this.#args, {
+      cwd: this.#folder.path,
+      stdio: ['ignore', output, output],
+    });
+    fs.closeSync(output);
+    this.pid = child.pid;
+    this.#process = supervise(child);
+    let exited = false;
+    void this.#process.exited.then(() => {
+      exited = true;
+      this.running = this.frozen = false;
+    });
+    await until(() => exited || READY.test(this.log), { what: 'the server to start' });
+    if (exited) throw new Error(`The server did not start:\n${this.log}`);
+    this.running = true;
+    if (this.admin.status === 'wait' || this.admin.status === 'end') this.admin.connect().catch(() => {});
+    await until(() => this.admin.ping(), { what: 'the server to answer' });
+    return this;
+  }
+
+  async kill(): Promise<void> {
+    this.running = false;
+    await this.#process?.kill();
+  }
+
+  async restart({ keepData = false } = {}): Promise<void> {
+    if (keepData && this.running) {
+      this.thaw();
+      // With a save point set, SIGTERM saves after the last accepted write.
+      await this.admin.config('SET', 'save', '86400 1');
+      await this.#process?.kill('SIGTERM');
+    }
+    await this.kill();
+    await this.start({ keepData });
+  }
+
+  freeze(): void {
+    this.frozen = this.running;
+    void this.#process?.kill('SIGSTOP');
+  }
+
+  thaw(): void {
+    this.frozen = false;
+    void this.#process?.kill('SIGCONT');
+  }
+
+  get responsive(): boolean {
+    return this.running && !this.frozen;
+  }
+
+  async info(section: string): Promise<Info> {
+    return parseInfo(await this.admin.info(section));
+  }
+
+  async stop(): Promise<void> {
+    this.admin.disconnect();
+    await this.kill();
+    this.#folder.remove();
+    this.#releasePort();
+    this.#forget();
+  }
+
+  #file(name: string): string {
+    return join(this.#folder.path, name);
+  }
+}
+
+export const parseInfo = (text: string): Info =>
+  Object.fromEntries([...text.matchAll(/^(\w+):(.*)$/gm)].map(([, k, v]) => [k, v]));
+
+/** Servers that have their ports but are not started, for configurations that name each other. */
+export const createServers = (count: number, options: ServerOptions = {}): Promise<Server[]> =>
+  Promise.all(Array.from({ length: count }, async () => new Server(await reservePort(), options)));
+
+/** Starts the servers, then `setUp`. If anything fails, all are stopped. */
+export async function startAll(
+  servers: Server[],
+  setUp: () => Promise<unknown> = async () => {},
+): Promise<Server[]> {
+  try {
+    const starts = servers.map((server) => server.start());
+    await Promise.allSettled(starts);
+    await Promise.all(starts);
+    await setUp();
+    return servers;
+  } catch (error) {
+    await Promise.all(servers.map((server) => server.stop()));
+    throw error;
+  }
+}
+
+export const startServer = async (options?: ServerOptions): Promise<Server> =>
+  (await startAll(await createServers(1, options)))[0]!;
