@@ -3,10 +3,10 @@ import { CONTENDERS, type Standings } from '../suites/peers';
 import { labelOf as labelOfEntrant } from '../workers/entrants';
 
 export const FIGURES = {
-  throughput: { name: 'Throughput', unit: 'holds/s', higherWins: true },
-  idleMs: { name: 'Idle time', unit: 'ms', higherWins: false },
-  longestWaitMs: { name: 'Longest wait', unit: 'ms', higherWins: false },
-  scriptUs: { name: 'Script time', unit: 'µs', higherWins: false },
+  throughput: { name: 'Throughput', higherWins: true },
+  idleMs: { name: 'Idle time', higherWins: false },
+  longestWaitMs: { name: 'Longest wait', higherWins: false },
+  scriptUs: { name: 'Script time', higherWins: false },
 };
 
 export type Figure = keyof typeof FIGURES;

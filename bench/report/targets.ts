@@ -65,7 +65,7 @@ export function targetsTable(figures: PeersResults['figures']): string {
       const ratio = valueOf(standings, lock, figure) / valueOf(standings, best, figure);
       const beside = rival === 'release' ? RELEASE : labelOf(best);
       return [[`${name} of \`${lock}\``, beside, times(ratio), ...judge(ratio, target, higherWins)]];
-    }).map((cells, i) => [i === 0 ? WORKLOADS[workload]!.title : '', ...cells]),
+    }).map((cells, i) => [i === 0 ? `${WORKLOADS[workload]!.title} (\`${workload}\`)` : '', ...cells]),
   );
   return table(['Workload', 'Figure', 'Beside', 'Measured', 'Target', 'Result'], rows);
 }
