@@ -1,14 +1,8 @@
 import type { Cluster, Redis } from 'ioredis';
-import { Locks } from './client';
-import {
-  checkInteger,
-  checkKeys,
-  checkText,
-  show,
-  type LocksOptions,
-  type MemoryLocksOptions,
-  type RedisLocksOptions,
-} from './options';
+import type { Locks } from './api/client';
+import type { LocksOptions, MemoryLocksOptions, RedisLocksOptions } from './api/options';
+import { LockClient, type ClientSettings } from './client';
+import { checkInteger, checkKeys, checkText, show } from './options';
 import { isIoredis, toClient, toQuorum } from './servers';
 import { MemoryStore } from './stores/memory';
 import { QuorumStore } from './stores/quorum/store';
@@ -39,24 +33,24 @@ export function createLocks(options: LocksOptions): Locks {
     (client: StoreClient): Store =>
       new RedisStore(server, client, storeOptions);
 
-  if (quorum === undefined) return new Locks(storeOn(toClient('redis', redis)), common);
+  if (quorum === undefined) return new LockClient(storeOn(toClient('redis', redis)), common);
   if (redis !== undefined || redisson)
     throw new TypeError('quorum cannot be combined with redis or redisson.');
   const members = toQuorum(quorum).map(storeOn);
-  return new Locks((client) => new QuorumStore(members, client), common);
+  return new LockClient((client) => new QuorumStore(members, client), common);
 }
 
 /** Makes a client whose locks live in itself: for a program of one process, and for unit tests. */
 export function createMemoryLocks(options: MemoryLocksOptions = {}): Locks {
   checkKeys(options, MEMORY_KEYS);
-  return new Locks((client) => new MemoryStore(client), commonOptions(options));
+  return new LockClient((client) => new MemoryStore(client), commonOptions(options));
 }
 
-function commonOptions({ watchdogMs = 30_000, unavailableMs = 10_000, label }: RedisLocksOptions): {
-  watchdogMs: number;
-  unavailableMs: number;
-  label: string | undefined;
-} {
+function commonOptions({
+  watchdogMs = 30_000,
+  unavailableMs = 10_000,
+  label,
+}: RedisLocksOptions): ClientSettings {
   return {
     watchdogMs: checkInteger('watchdogMs', watchdogMs, 100),
     unavailableMs: checkInteger('unavailableMs', unavailableMs, 1),

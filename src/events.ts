@@ -1,4 +1,3 @@
-import { channel } from 'node:diagnostics_channel';
 import { recognizeAcrossCopies } from './copies';
 import type { LockLostError } from './errors';
 import type { ModeKind } from './modes';
@@ -83,7 +82,5 @@ export interface HoldMessage extends LockEvent {
   error?: LockLostError;
 }
 
-export const waitChannel = channel('redis-baton:wait');
-export const holdChannel = channel('redis-baton:hold');
-
+/** @internal */
 export type Warn = (code: WarningCode, message: string, lockName?: string) => void;

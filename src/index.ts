@@ -1,5 +1,5 @@
 export { createLocks, createMemoryLocks } from './create';
-export type { Locks } from './client';
+export type { Locks, OnceResult } from './api/client';
 export {
   LockClosedError,
   LockError,
@@ -21,10 +21,8 @@ export {
   type WaitMessage,
   type WarningCode,
 } from './events';
-export { describeDeadlock, findDeadlocks, type Deadlock, type DeadlockStep } from './locks/deadlocks';
-export type { Body, Hold, LockHandle } from './locks/hold';
-export type { Lock, ReadWriteLock, Semaphore, TryResult } from './locks/lock';
-export type { OnceResult } from './locks/once';
+export { describeDeadlock, findDeadlocks, type Deadlock, type DeadlockStep } from './observe/deadlocks';
+export type { Body, Hold, Lock, LockHandle, ReadWriteLock, Semaphore, TryResult } from './api/lock';
 export { synchronized, type SynchronizedDecorator } from './locks/synchronized';
 export type { ModeKind } from './modes';
 export type {
@@ -36,5 +34,5 @@ export type {
   OnceOptions,
   RedisLocksOptions,
   SemaphoreOptions,
-} from './options';
+} from './api/options';
 export type { Holder, HoldReference, LockState, NamedLockState, Party, Waiter } from './state';

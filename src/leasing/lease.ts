@@ -1,244 +1,232 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { LockLostError, LockNotHeldError, LockUsageError, type LossReason } from '../errors';
-import { SHARED } from '../modes';
-import { onAbort } from '../signals';
 import type { Busy, Grant, Ticket } from '../stores/store';
 import { atMost, backgroundTimeout, inRootContext } from '../timers';
-import type { Leasing } from './leasing';
-import type { Request } from './retrier';
+import type { Client } from './client';
+import type { Request } from './retry';
 
 /** How long a caller is kept for a request that only tidies up. The request goes on without it. */
 export const TIDY_MS = 250;
-
-export const RELAY_MS = 50;
+// A loop of re-entries must not run ahead of Redis, or keep the event loop from turning.
+const MAX_UNANSWERED_COUNTS = 32;
+/** Ends the requests that a release has overtaken. */
+const RELEASED = new Error('released');
 
 /** When a hold must count as lost: earlier than on the server, to allow for clock drift and a late timer. */
-export function deadlineOf(expiresAt: number, leaseMs: number): number {
+function deadlineOf(expiresAt: number, leaseMs: number): number {
   return expiresAt - leaseMs / 100 - Math.min(leaseMs / 10, 50) - 1;
 }
 
-/** Whether a hold has enough time left for a body to start, given that it is or is about to be renewed. */
-export function hasHeadroom(deadline: number, leaseMs: number, now: number): boolean {
-  return deadline - now >= Math.min(leaseMs / 2, 1000);
+/** Releases a ticket that nobody wants any more. Resolves when the store has answered or first failed. */
+export function discard({ store }: Client, ticket: Ticket): Promise<unknown> {
+  return new Promise((resolve) => store.release(ticket, {}, { resolve, reject: resolve }));
 }
 
-/** Is told once, when its turn has ended: by its release, or with an error by loss. */
-export interface Tenant {
+/** Is told once, when its use of a lease has ended: by its release, or with an error by loss. */
+export interface LeaseUser {
   ended(error: LockLostError | undefined): void;
+}
+
+/** Lets a lease go on to another user instead of back to the store. */
+export interface Succession {
+  /** Called on release. Gives true if somebody has taken the lease over. */
+  pass(): boolean;
+  /** The lease is lost, or about to go back to the store. */
+  end(): void;
 }
 
 /** A granted ticket: its deadline on the local clock, its renewal, its loss and its release. */
 export class Lease {
-  /** The token of the present turn. It rises when the lease is relayed. */
-  token: number;
-  /** The re-entry count, which every renewal writes. */
-  count = 1;
+  state: 'held' | 'releasing' | 'released' | 'lost' = 'held';
   lost: LockLostError | undefined;
-  /** Whose turn it is. */
-  tenant: Tenant | undefined;
-  /** Waits from this number on began after the grant, and are not relayed to. 0 if there is no relay. */
-  relayBefore = 0;
-  readonly #leasing: Leasing;
-  readonly #grant: Grant;
-  readonly #grantedAt: number;
+  user: LeaseUser | undefined;
+  succession: Succession | undefined;
+  /** The token under which the store has it. A new value is stored by the next update. */
+  token: number;
+  /** Whether its user has asked for more time. */
+  isExtended = false;
+  /** For how long its release shall leave the name taken. */
+  keepMs: number | undefined;
+  readonly #client: Client;
+  /** The re-entry count, which every renewal writes. */
+  #count = 1;
   /** The hold is safe until then. Only a confirmed renewal moves it, counted from when that was sent. */
   #deadline: number;
+  /** What the deadline will be once the answer to its claim has been read. */
+  #claimedUntil = 0;
   #alarm: NodeJS.Timeout | undefined;
   #renewal: Request | undefined;
   #updates: Set<Request> | undefined;
-  #storedToken: number;
-  #relayTimer: NodeJS.Timeout | undefined;
-  #renewals = 0;
-  #isExtended = false;
-  #keepUntil = 0;
-  #ended = false;
 
+  /** @param expiresAt On the client's clock. */
   constructor(
-    leasing: Leasing,
+    client: Client,
     readonly ticket: Ticket,
     readonly sequence: number,
     readonly fixed: boolean,
-    grant: Grant,
-    deadline: number,
-    now: number,
+    readonly grant: Grant,
+    expiresAt: number,
   ) {
-    this.#leasing = leasing;
-    this.#grant = grant;
-    this.#grantedAt = now;
+    this.#client = client;
     this.token = grant.token;
-    this.#deadline = deadline;
-    this.#storedToken = grant.token;
-    leasing.activity.begin();
-    leasing.watchdog.leases.add(this);
-    if (fixed) this.#setAlarm();
+    this.#deadline = deadlineOf(expiresAt, ticket.leaseMs);
+  }
+
+  get leftMs(): number {
+    return this.#deadline - this.#client.clock.now();
   }
 
   get isValid(): boolean {
-    return !this.#ended && this.#leasing.clock.now() < this.#deadline;
+    return this.state === 'held' && this.leftMs > 0;
   }
 
-  /** Whether another local caller may still be served under this lease. */
-  canRelay(): boolean {
-    const now = this.#leasing.clock.now();
-    return (
-      this.relayBefore > 0 &&
-      !this.#isExtended &&
-      this.token + 1 < this.#grant.token + this.#grant.turns &&
-      now - this.#grantedAt < RELAY_MS &&
-      this.ticket.mode.kind === 'exclusive' &&
-      !this.#renewal?.error &&
-      hasHeadroom(this.#deadline, this.ticket.leaseMs, now)
-    );
+  /** Whether a body has time to start, given that the lease is being renewed. */
+  get hasHeadroom(): boolean {
+    return this.leftMs >= Math.min(this.ticket.leaseMs / 2, 1000) && !this.#renewal?.error;
+  }
+
+  /** Takes the place of its wait. A short grant is claimed on the socket first, since the body may block. */
+  begin(isShort: boolean): void {
+    const { registry, store, clock } = this.#client;
+    registry.replace(this);
+    if (this.fixed) this.#setAlarm();
+    if (!isShort) return;
+    this.#claimedUntil = deadlineOf(clock.now() + this.ticket.leaseMs, this.ticket.leaseMs);
+    this.renew();
+    store.flush();
   }
 
   /** Renews in the background. A fixed lease is only looked for. */
   renew(): void {
-    if (this.#ended || this.#renewal) return;
+    if (this.state !== 'held' || this.#renewal) return;
     if (!this.isValid) return this.lose('expired');
     // Between renewals the deadline is far off, so a watchdog's lease needs its timer only now.
     this.#setAlarm();
-    this.#renewals++;
     this.#renewal = this.#send(this.fixed ? 0 : this.ticket.leaseMs, Infinity, (error) => {
       this.#renewal = undefined;
+      this.#claimedUntil = 0;
       if (error || this.fixed) return;
       // A reply that was long on its way may not carry the lease to the next round.
-      if (this.#deadline - this.#leasing.clock.now() < this.ticket.leaseMs / 2) this.renew();
+      if (this.leftMs < this.ticket.leaseMs / 2) this.renew();
       else this.#clearAlarm();
     });
   }
 
-  /** Writes the count and the mode, and makes the lease last at least `leaseMs` from now. */
-  update(leaseMs: number, limitMs: number, signal?: AbortSignal): Promise<void> {
-    return new Promise((resolve, reject) => {
-      if (this.lost) throw this.lost;
-      this.#isExtended ||= leaseMs > 0;
-      const updates = (this.#updates ??= new Set());
-      const unlisten = signal && onAbort(signal, () => reject(signal.reason));
-      const request = this.#send(leaseMs, limitMs, (error) => {
-        updates.delete(request);
-        unlisten?.();
-        if (error) reject(error);
-        else resolve();
-      });
-      updates.add(request);
+  /** Writes the count, the mode and the token, and makes the lease last at least `leaseMs` from now. */
+  update(leaseMs: number, limitMs: number, done?: (error?: Error) => void): void {
+    const updates = (this.#updates ??= new Set());
+    const request = this.#send(leaseMs, limitMs, (error) => {
+      updates.delete(request);
+      done?.(error);
+    });
+    updates.add(request);
+  }
+
+  async extend(ms: number): Promise<void> {
+    this.isExtended = true;
+    if (!this.isValid) await this.throwIfLost();
+    const error = await new Promise((resolve) => this.update(ms, this.#client.unavailableMs, resolve));
+    if (error) throw error === RELEASED ? new LockNotHeldError(this.ticket.name, 'was released.') : error;
+  }
+
+  /**
+   * Writes the re-entry count, and resolves once that is on the socket: the outer body runs on this lease anyway,
+   * so a nested one needs no answer. If the write fails, the next renewal makes up for it.
+   */
+  writeCount(count: number, needsAnswer: boolean): Promise<unknown> {
+    const { store } = this.#client;
+    this.#count = count;
+    return new Promise((resolve) => {
+      if (this.state !== 'held') return resolve(undefined);
+      this.update(0, TIDY_MS, resolve);
+      if (needsAnswer || store.inProcess || this.#updates!.size > MAX_UNANSWERED_COUNTS) return;
+      // At the end of the tick, so that the counts of many owners share one request.
+      process.nextTick(() => resolve(store.flush()));
     });
   }
 
-  /** Makes sure that the name stays taken until `time`, whatever becomes of the release. */
-  async keepUntil(time: number): Promise<void> {
-    this.#keepUntil = time;
-    const leftMs = Math.ceil(time - this.#leasing.clock.now());
-    if (time > this.#deadline && leftMs > 0) await this.update(leftMs, this.#leasing.unavailableMs);
+  async throwIfLost(): Promise<void> {
+    if (!this.isValid) await this.check();
+    if (this.lost) throw this.lost;
   }
 
-  /** Takes effect with the next update or renewal. */
-  downgrade(): void {
-    this.ticket.mode = SHARED;
-  }
-
-  /** Declares the loss if the deadline has passed. Gives a promise if that takes a moment to tell. */
-  check(): Promise<void> | undefined {
-    if (this.#ended || this.isValid) return undefined;
-    if (!this.#renewal && !this.#updates?.size) {
-      this.lose('expired');
-      return undefined;
-    }
+  /** Declares the loss if the deadline has passed. */
+  async check(): Promise<void> {
     // After a blocked event loop the reply may be waiting unread. Two turns include a read from any phase.
-    return nextTurn()
-      .then(() => nextTurn())
-      .then(() => (this.isValid ? undefined : this.lose('expired')));
+    if (!this.isValid && (this.#renewal || this.#updates?.size)) await nextTurn().then(() => nextTurn());
+    if (!this.isValid) this.lose('expired');
   }
 
-  /** The same for code that cannot wait for a reply to be read. */
+  /** The same for code that cannot wait. A body that blocks right after its claim has had no chance to read the answer. */
   checkNow(): void {
-    // A body that blocks right after a hand-over has its claim on the socket, and no chance to read the answer.
-    const isClaimed =
-      this.#grant.standing === 'short' && this.#renewals === 1 && this.#renewal && !this.#renewal.error;
-    const deadline = isClaimed
-      ? deadlineOf(this.#grantedAt + this.ticket.leaseMs, this.ticket.leaseMs)
-      : this.#deadline;
-    if (this.#leasing.clock.now() >= deadline) this.lose('expired');
+    const isClaimed = !this.#renewal?.error && this.#client.clock.now() < this.#claimedUntil;
+    if (!this.isValid && !isClaimed) this.lose('expired');
   }
 
   evict(token: number): void {
-    if (token >= this.#grant.token) this.lose('forced');
+    if (token >= this.grant.token) this.lose('forced');
   }
 
   lose(reason: LossReason): void {
-    if (this.#ended) return;
+    if (this.state !== 'held') return;
     const cause = this.#renewal?.error?.cause;
-    this.#stop(this.#markLost(reason, cause));
-    this.#leasing.activity.end();
+    const error = new LockLostError(this.ticket.name, reason, cause && { cause });
+    this.#end(error);
+    this.#stopRequests(error);
   }
 
-  /** Relays or releases the lease. Rejects only if the lock was lost. */
+  /** Passes the lease on or gives it back. Rejects only if the lock was lost. */
   release(): Promise<void> {
-    const checking = this.check();
-    if (checking) return checking.then(() => this.release());
-    const leasing = this.#leasing;
-    if (this.lost) return atMost(TIDY_MS, leasing.discard(this.ticket)).then(() => Promise.reject(this.lost));
-    const rider = this.relayBefore > 0 && leasing.nextRider(this);
-    if (rider) {
-      this.token++;
-      // A turn that outlasts the relay gets its own token stored, so that forceUnlock can tell it from the others.
-      this.#relayTimer ??= backgroundTimeout(
-        () => {
-          this.#storedToken = this.token;
-          this.relayBefore = 0;
-          this.update(0, Infinity).catch(() => {});
-        },
-        this.#grantedAt + RELAY_MS - leasing.clock.now(),
-      );
-      rider.ride(this);
-      return Promise.resolve();
-    }
+    const { leftMs } = this;
+    if (this.lost) return atMost(TIDY_MS, discard(this.#client, this.ticket)).then(() => this.throwIfLost());
+    if (leftMs <= 0) return this.check().then(() => this.release());
+    this.#count = 1;
+    if (this.succession?.pass()) return Promise.resolve();
 
-    this.#stop(undefined);
+    this.state = 'releasing';
+    this.#stopRequests();
+    const { store, retrier, unavailableMs, warn } = this.#client;
+    const { name, leaseMs } = this.ticket;
     return new Promise((resolve, reject) => {
-      const { name } = this.ticket;
-      const now = leasing.clock.now();
-      const keepMs = Math.max(0, Math.ceil(this.#keepUntil - now));
-      const release = { token: this.#storedToken, leftMs: this.#deadline - now, keepMs };
-      const done = (): void => {
-        resolve();
-        this.tenant?.ended(undefined);
+      const finish = (isGone: boolean): void => {
+        const error = isGone ? new LockLostError(name, 'gone') : undefined;
+        if (error) reject(error);
+        else resolve();
+        this.#end(error);
       };
-      leasing.retrier.start<true | Busy>({
+      retrier.start<true | Busy>({
         name,
-        limitMs: Math.min(leasing.unavailableMs, this.ticket.leaseMs),
-        once: true,
-        attempt: (reply) => leasing.store.release(this.ticket, release, reply),
-        answered: (held) => {
-          leasing.activity.end();
-          // Finding nothing proves no loss if the time since may have freed the lock.
-          if (held === true || leasing.clock.now() >= this.#deadline) done();
-          else reject(this.#markLost('gone'));
-        },
+        limitMs: Math.min(unavailableMs, leaseMs),
+        isRelease: true,
+        attempt: (reply) =>
+          store.release(this.ticket, { token: this.token, leftMs, keepMs: this.keepMs }, reply),
+        // Finding nothing proves no loss if the lease may have run out on the way.
+        answered: (held) => finish(held !== true && this.leftMs > 0),
         failed: (error) => {
-          leasing.activity.end();
-          if (error instanceof LockUsageError) return reject(this.#markLost('gone'));
+          const isGone = error instanceof LockUsageError;
           // The work was done under a valid lease. Failing the caller would invite doing it twice.
-          leasing.warn(
-            'RELEASE_FAILED',
-            `${error.message} Its release is retried until its lease runs out.`,
-            name,
-          );
-          done();
+          if (!isGone)
+            warn('RELEASE_FAILED', `${error.message} Its release is retried until its lease runs out.`, name);
+          finish(isGone);
         },
       });
     });
   }
 
   #send(leaseMs: number, limitMs: number, done: (error?: Error) => void): Request {
+    const { store, retrier, clock } = this.#client;
     let sentAt = 0;
-    return this.#leasing.retrier.start<boolean>({
+    return retrier.start<boolean>({
       name: this.ticket.name,
       limitMs,
       attempt: (reply) => {
-        sentAt = this.#leasing.clock.now();
-        const token = this.#storedToken;
-        const renewal = { token, leaseMs, count: this.count, adopt: token !== this.#grant.token };
-        this.#leasing.store.renew(this.ticket, renewal, reply);
+        sentAt = clock.now();
+        const { token } = this;
+        store.renew(
+          this.ticket,
+          { token, leaseMs, count: this.#count, adopt: token !== this.grant.token },
+          reply,
+        );
       },
       answered: (held) => {
         if (!held) this.lose(this.isValid ? 'gone' : 'expired');
@@ -254,37 +242,31 @@ export class Lease {
     });
   }
 
-  #markLost(reason: LossReason, cause?: Error): LockLostError {
-    const error = (this.lost = new LockLostError(this.ticket.name, reason, cause && { cause }));
-    this.#ended = true;
-    inRootContext(() => this.tenant?.ended(error));
-    return error;
+  #end(error: LockLostError | undefined): void {
+    this.state = error ? 'lost' : 'released';
+    this.lost = error;
+    // The listeners of a signal must not run as whoever happened to notice the loss.
+    if (error) inRootContext(() => this.user?.ended(error));
+    else this.user?.ended(undefined);
+    this.#client.registry.delete(this);
   }
 
-  #stop(error: LockLostError | undefined): void {
-    this.#ended = true;
+  #stopRequests(error?: Error): void {
+    this.succession?.end();
     this.#clearAlarm();
-    clearTimeout(this.#relayTimer);
     this.#renewal?.stop();
-    this.#updates?.forEach((request) =>
-      request.fail(error ?? new LockNotHeldError(this.ticket.name, 'was released.')),
-    );
-    this.#leasing.forget(this);
+    this.#updates?.forEach((update) => update.fail(error ?? RELEASED));
   }
 
   #setAlarm(): void {
-    this.#alarm ??= backgroundTimeout(
-      () => {
-        // An immediate runs after the replies that have arrived are read.
-        setImmediate(() => {
-          if (!this.#alarm) return;
-          this.#alarm = undefined;
-          if (this.isValid) this.#setAlarm();
-          else this.lose('expired');
-        });
-      },
-      Math.max(0, this.#deadline - this.#leasing.clock.now()),
-    );
+    const ring = (): void => {
+      if (!this.#alarm) return;
+      this.#alarm = undefined;
+      if (this.isValid) this.#setAlarm();
+      else this.lose('expired');
+    };
+    // An immediate runs after the replies that have arrived are read.
+    this.#alarm ??= backgroundTimeout(() => setImmediate(ring), Math.max(0, this.leftMs));
   }
 
   #clearAlarm(): void {

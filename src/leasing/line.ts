@@ -1,28 +1,53 @@
 import { Node, Yallist } from 'yallist';
 import { HEARTBEAT_MS, type Queued } from '../stores/store';
-import { backgroundTimeout } from '../timers';
-import type { Wait } from './wait';
+import { backgroundTimeout, soon } from '../timers';
 
-/** This client's queued waits for one lock, in order. The first speaks for all. */
+export interface InLine {
+  /** Of the store's last answer to it. */
+  readonly epoch: string | undefined;
+  ask(how?: 'heartbeat'): void;
+  cancel(error: unknown): void;
+}
+
+/** By name. A line exists while somebody is in it. */
+export type Lines = Map<string, Line>;
+
+/**
+ * This client's queued waits for one lock, in order. Only the first sends heartbeats and asks again after a
+ * wake-up: the store keeps all of a client's tickets alive together, and no other can be served before it.
+ */
 export class Line {
-  readonly #waits = new Yallist<Wait>();
+  readonly #lines: Lines;
+  readonly #name: string;
+  readonly #waits = new Yallist<InLine>();
   #epoch: string | undefined;
   #timer: NodeJS.Timeout | undefined;
   #wakeAt = Infinity;
 
-  get head(): Wait | undefined {
+  constructor(lines: Lines, name: string) {
+    this.#lines = lines.set(name, this);
+    this.#name = name;
+  }
+
+  get first(): InLine | undefined {
     return this.#waits.head?.value;
   }
 
-  join(wait: Wait): Node<Wait> {
+  join(wait: InLine): Node<InLine> {
     const place = new Node(wait);
     this.#waits.pushNode(place);
     return place;
   }
 
-  leave(place: Node<Wait>): void {
+  /** @param askNext Whether the wait leaves with a question open, which the next in line takes over. */
+  leave(place: Node<InLine>, askNext: boolean): void {
     this.#waits.removeNode(place);
-    if (this.#waits.length === 0) clearTimeout(this.#timer);
+    if (this.#waits.length === 0) {
+      clearTimeout(this.#timer);
+      this.#lines.delete(this.#name);
+    }
+    // Put off, in case the whole line is being cancelled.
+    else if (askNext) soon(() => this.first?.ask());
   }
 
   /** Takes in the store's answer to one of the waits. */
@@ -30,14 +55,14 @@ export class Line {
     if (epoch !== this.#epoch) {
       this.#epoch = epoch;
       // The store took this client for dead, and may have dropped its tickets. Asking puts them back.
-      for (const wait of this.#waits.toArray() as Wait[]) if (wait.epoch !== epoch) wait.ask();
+      for (const wait of this.#waits.toArray() as InLine[]) if (wait.epoch !== epoch) wait.ask();
     }
     this.wake(wakeMs);
   }
 
   /** Has the first wait ask again in `ms`, unless a heartbeat will have learned more by then. */
   wake(ms: number): void {
-    if (ms <= 0) return this.head?.ask();
+    if (ms <= 0) return this.first?.ask();
     if (ms >= HEARTBEAT_MS) return;
     const wakeAt = performance.now() + ms;
     if (wakeAt >= this.#wakeAt) return;
@@ -46,7 +71,7 @@ export class Line {
     // A key is still there in the millisecond in which it expires.
     this.#timer = backgroundTimeout(() => {
       this.#wakeAt = Infinity;
-      this.head?.ask();
+      this.first?.ask();
     }, ms + 1);
   }
 }

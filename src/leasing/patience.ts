@@ -1,4 +1,4 @@
-import { MIN_ANSWER_MS } from './retrier';
+import { MIN_ANSWER_MS } from './retry';
 
 /** How long one call is willing to wait, over all the locks and turns that it needs. */
 export class Patience {

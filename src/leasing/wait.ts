@@ -2,261 +2,251 @@ import type { Node } from 'yallist';
 import { LockLostError, LockUnavailableError } from '../errors';
 import { onAbort } from '../signals';
 import type { HoldReference } from '../state';
-import type { Busy, Grant, Queued, Reply, Ticket } from '../stores/store';
+import type { Busy, Grant, Queued, Ticket } from '../stores/store';
 import { atMost } from '../timers';
-import { deadlineOf, hasHeadroom, Lease, TIDY_MS } from './lease';
-import type { Leasing } from './leasing';
+import type { Client } from './client';
+import { discard, Lease, TIDY_MS } from './lease';
+import { Line, type InLine } from './line';
 import type { Patience } from './patience';
-import { MIN_ANSWER_MS, type Request } from './retrier';
+import { MIN_ANSWER_MS, type Request } from './retry';
 
 // A lease shorter than a round trip would otherwise be granted, and be over, again and again.
 const MAX_SPENT_GRANTS = 5;
 
-/** What a caller asks of `Leasing`, and how it hears back: by exactly one of the last three. */
-export interface Applicant {
+/** What a caller asks for. */
+export interface Terms {
   readonly patience: Patience;
   /** A fixed lease. */
   readonly leaseMs: number | undefined;
-  /** Whether it may be served under another local caller's lease, and serve others under its own. */
-  readonly relays: boolean;
+}
+
+/** How a caller hears back: by exactly one of the last three. */
+export interface WaitListener {
   queued(wait: Wait): void;
-  granted(lease: Lease): void;
+  granted(lease: Lease, token: number): void;
   refused(busy: Busy): void;
   failed(error: unknown): void;
 }
 
+/** new → asking ⇄ queued → (confirming →) ended, or from any of these → withdrawing → ended. */
+type State =
+  | { readonly is: 'new' | 'queued' | 'withdrawing' | 'ended' }
+  | {
+      readonly is: 'asking';
+      readonly request: Request;
+      /** A grant that overtook the answer. */
+      early?: Grant;
+      /** Notices may have been missed meanwhile. */
+      deaf?: boolean;
+    }
+  | { readonly is: 'confirming'; readonly lease: Lease };
+
 /** One ticket from the call until its grant. It has at most one request in flight. */
-export class Wait {
-  /** Of the store's last answer. */
+export class Wait implements InLine {
   epoch: string | undefined;
-  readonly #leasing: Leasing;
-  readonly #applicant: Applicant;
-  #request: Request | undefined;
-  /** Something happened that the request in flight may not have seen. */
-  #askAgain = false;
-  /** A grant that overtook the answer to the request in flight. */
-  #early: Grant | undefined;
-  /** The token of a grant that was forced free before it was taken up. */
-  #evicted: number | undefined;
-  #place: Node<Wait> | undefined;
-  #timer: NodeJS.Timeout | undefined;
-  #unlisten: (() => void) | undefined;
-  /** Of the clock when the wait began. What it skips later has passed for any grant too. */
+  readonly #client: Client;
+  readonly #terms: Terms;
+  readonly #listener: WaitListener;
+  readonly #unlisten: (() => void) | undefined;
+  /** What the clock had skipped when the wait began. What it skips later has passed for a grant too. */
   readonly #skippedMs: number;
-  #mayHaveMissed = false;
+  #state: State = { is: 'new' };
+  /** Set from the store's first word that the ticket is queued. */
+  #inLine: { line: Line; place: Node<InLine>; timeout: NodeJS.Timeout | undefined } | undefined;
+  /** Something happened that the last request may not have seen. */
+  #askAgain = false;
+  /** Grants up to this token were forced free before they were taken up. */
+  #evicted = 0;
   #spentGrants = 0;
-  #ended = false;
 
   constructor(
-    leasing: Leasing,
+    client: Client,
     readonly ticket: Ticket,
     readonly sequence: number,
-    applicant: Applicant,
+    terms: Terms,
+    listener: WaitListener,
   ) {
-    this.#leasing = leasing;
-    this.#applicant = applicant;
-    this.#skippedMs = leasing.clock.skippedMs;
-    const { signal } = applicant.patience;
-    if (signal) this.#unlisten = onAbort(signal, () => this.cancel(signal.reason));
+    this.#client = client;
+    this.#terms = terms;
+    this.#listener = listener;
+    this.#skippedMs = client.clock.skippedMs;
+    const { signal } = terms.patience;
+    this.#unlisten = signal && onAbort(signal, () => this.cancel(signal.reason));
+    client.registry.add(this);
   }
 
-  /** Whether it can be served under a lease granted when the wait numbered `before` had not begun. */
-  mayRide(before: number): boolean {
-    return this.#applicant.relays && this.sequence < before;
+  get state(): State['is'] {
+    return this.#state.is;
+  }
+
+  get isOpen(): boolean {
+    return this.state !== 'withdrawing' && this.state !== 'ended';
   }
 
   /** Asks the store for the lock: at first, as a heartbeat, or because something may have changed. */
-  ask(later = false): void {
-    if (this.#request) {
-      this.#askAgain = true;
-      return;
-    }
+  ask(how?: 'heartbeat'): void {
+    if (this.state !== 'new' && this.state !== 'queued') return void (this.#askAgain ||= !how);
+    const { store, retrier } = this.#client;
+    const ifBusy = !this.#inLine && this.#terms.patience.leftMs === 0 ? 'fail' : (how ?? 'queue');
+    const request = retrier.start<Grant | Queued | Busy>({
+      name: this.ticket.name,
+      limitMs: this.#answerMs,
+      attempt: (reply) => store.acquire(this.ticket, ifBusy, reply),
+      answered: (answer, repeated) => this.#hear(answer, repeated),
+      failed: (error) => this.#fail(error),
+      late: () => void discard(this.#client, this.ticket),
+    });
     this.#askAgain = false;
-    const ifBusy =
-      !this.#place && this.#applicant.patience.leftMs === 0 ? 'fail' : later ? 'queue-later' : 'queue';
-    this.#send<Grant | Queued | Busy>(
-      (reply) => this.#leasing.store.acquire(this.ticket, ifBusy, reply),
-      (answer, repeated) => this.#hear(answer, repeated),
-    );
+    this.#state = { is: 'asking', request };
   }
 
   /** Tells the store what the caller's owner holds meanwhile. */
   declare(holding: HoldReference[]): void {
     this.ticket.holding = holding;
-    if (!this.#ended) this.ask();
+    this.ask();
   }
 
-  /** Notices may have been missed. That concerns this wait only if it turns out to be the first in its line. */
+  /** Notices may have been missed. */
   resync(): void {
-    this.#mayHaveMissed = !this.#place;
+    if (this.#state.is === 'asking') this.#state.deaf = true;
   }
 
   /** A grant that the store sent unasked. */
   offer(grant: Grant): void {
-    if (this.#request) this.#early = grant;
-    else this.#take(grant);
+    if (this.#state.is === 'asking') this.#state.early = grant;
+    else if (this.state === 'queued') this.#take(grant);
   }
 
   evict(token: number): void {
-    this.#evicted = token;
+    this.#evicted = Math.max(this.#evicted, token);
     this.ask();
   }
 
-  /** Enters under another ticket's lease, and gives up its own place. */
-  ride(lease: Lease): void {
-    this.#dropRequest();
-    this.#end();
-    void this.#leasing.discard(this.ticket, true);
-    lease.tenant?.ended(undefined);
-    this.#applicant.granted(lease);
-    this.#leasing.activity.end();
+  /** Ends the wait with no word to its listener. */
+  abandon(): void {
+    if (this.#leave('ended')) void discard(this.#client, this.ticket);
+    this.#client.registry.delete(this);
   }
 
+  /** Takes the ticket back before the caller hears of the error. */
   cancel(error: unknown): void {
-    if (this.#ended) return;
-    this.#dropRequest();
-    const discarded = this.#leasing.discard(this.ticket);
-    this.#end();
-    void atMost(TIDY_MS, discarded).then(() => this.#reportFailure(error));
+    if (!this.isOpen) return;
+    const report = (): void => this.#end(() => this.#listener.failed(error));
+    if (this.#leave('withdrawing')) void atMost(TIDY_MS, discard(this.#client, this.ticket)).then(report);
+    else report();
   }
 
-  #send<T>(attempt: (reply: Reply<T>) => void, answered: (answer: T, repeated: boolean) => void): void {
-    const { unavailableMs, watchdogMs } = this.#leasing;
-    const firstAnswerMs = this.#applicant.patience.answerMs(unavailableMs);
-    this.#request = this.#leasing.retrier.start({
-      name: this.ticket.name,
-      // A queued waiter rides out any outage that a holder would.
-      limitMs: this.#place ? Math.max(unavailableMs, watchdogMs) : firstAnswerMs,
-      attempt,
-      answered: (answer, repeated) => {
-        this.#request = undefined;
-        answered(answer, repeated);
-      },
-      failed: (error) => this.#fail(error),
-      late: () => void this.#leasing.discard(this.ticket),
-    });
+  /** A queued waiter rides out any outage that a holder would. */
+  get #answerMs(): number {
+    const { unavailableMs, watchdogMs } = this.#client;
+    return this.#inLine ? Math.max(unavailableMs, watchdogMs) : this.#terms.patience.answerMs(unavailableMs);
   }
 
   #hear(answer: Grant | Queued | Busy, repeated: boolean): void {
-    const early = this.#early;
-    this.#early = undefined;
+    const { early, deaf } = this.#state as State & { is: 'asking' };
+    this.#state = { is: 'queued' };
     if (answer.type === 'granted') {
       // If the notice of this grant was lost, so were those of any grants behind it.
       this.#askAgain = true;
       return this.#take(answer);
     }
     if (answer.type === 'busy') {
-      this.#end();
-      if (repeated) void this.#leasing.discard(this.ticket);
-      this.#applicant.refused(answer);
-      return this.#leasing.activity.end();
+      this.#leave('ended');
+      if (repeated) void discard(this.#client, this.ticket);
+      return this.#end(() => this.#listener.refused(answer));
     }
 
     this.ticket.rank = answer.rank;
     this.epoch = answer.epoch;
-    const isNew = !this.#place;
-    const line = this.#leasing.lineOf(this.ticket.name);
-    this.#place ??= line.join(this);
-    if (isNew) this.#timer = this.#applicant.patience.timer(() => this.#timeOut());
-    if (isNew && this.#mayHaveMissed && line.head === this) this.#askAgain = true;
+    const isNew = !this.#inLine;
+    const { line } = (this.#inLine ??= this.#joinLine());
+    if (deaf && line.first === this) this.#askAgain = true;
     line.hear(answer);
     if (early) this.offer(early);
-    else if (this.#askAgain && !this.#request) this.ask();
-    if (isNew && !this.#ended) this.#applicant.queued(this);
+    else if (this.#askAgain && this.state === 'queued') this.ask();
+    if (isNew && this.isOpen) this.#listener.queued(this);
   }
 
-  /** @param expiresAt On the clock of leases. */
-  #take(grant: Grant, expiresAt = grant.expiresAt + this.#skippedMs): void {
-    if (grant.token === this.#evicted) return this.ask();
-    const { leaseMs } = this.ticket;
-    const fixed = this.#applicant.leaseMs !== undefined;
-    const now = this.#leasing.clock.now();
-    const deadline = deadlineOf(expiresAt, leaseMs);
-    const isGood =
-      grant.standing === 'full'
-        ? deadline - now >= leaseMs / 2
-        : grant.standing === 'short' && !fixed && hasHeadroom(deadline, leaseMs, now);
-    if (!isGood) return this.#confirm(grant);
+  #joinLine(): { line: Line; place: Node<InLine>; timeout: NodeJS.Timeout | undefined } {
+    const { lines } = this.#client;
+    const line = lines.get(this.ticket.name) ?? new Line(lines, this.ticket.name);
+    return { line, place: line.join(this), timeout: this.#terms.patience.timer(() => this.#timeOut()) };
+  }
 
-    const leasing = this.#leasing;
-    const lease = new Lease(leasing, this.ticket, this.sequence, fixed, grant, deadline, now);
-    if (grant.standing === 'short') {
-      // On the socket before the body starts, which may block the event loop.
-      lease.renew();
-      leasing.store.flush();
-    }
-    if (this.#applicant.relays && grant.turns > 1 && !leasing.store.inProcess) leasing.openRelay(lease);
-    this.#end();
-    this.#applicant.granted(lease);
-    leasing.activity.end();
+  #take(grant: Grant): void {
+    if (grant.token <= this.#evicted) return this.ask();
+    const fixed = this.#terms.leaseMs !== undefined;
+    const expiresAt = grant.expiresAt + this.#skippedMs;
+    const lease = new Lease(this.#client, this.ticket, this.sequence, fixed, grant, expiresAt);
+    if (grant.standing === 'full' && lease.leftMs >= this.ticket.leaseMs / 2) this.#grant(lease, false);
+    else if (grant.standing === 'short' && !fixed && lease.hasHeadroom) this.#grant(lease, true);
+    else this.#confirm(lease);
   }
 
   /** Renews a grant before anybody relies on it. */
-  #confirm(grant: Grant): void {
+  #confirm(lease: Lease): void {
     const { name, leaseMs } = this.ticket;
     if (++this.#spentGrants > MAX_SPENT_GRANTS) {
       const cause = new Error(`A lease of ${leaseMs} ms ran out before its grant arrived. Use a longer one.`);
       return this.cancel(new LockLostError(name, 'expired', { cause }));
     }
-    let sentAt = 0;
-    this.#send<boolean>(
-      (reply) => {
-        sentAt = this.#leasing.clock.now();
-        this.#leasing.store.renew(this.ticket, { token: grant.token, leaseMs, count: 1 }, reply);
-      },
-      (held) => {
-        if (held) this.#take({ ...grant, standing: 'full' }, sentAt + leaseMs);
-        else this.ask();
-      },
-    );
+    this.#state = { is: 'confirming', lease };
+    lease.update(leaseMs, this.#answerMs, (error) => {
+      if (this.state !== 'confirming') return;
+      this.#state = { is: 'queued' };
+      if (lease.lost || lease.token <= this.#evicted) this.ask();
+      else if (error) this.#fail(error);
+      else if (lease.leftMs < leaseMs / 2) this.#confirm(lease);
+      else this.#grant(lease, false);
+    });
+  }
+
+  #grant(lease: Lease, isShort: boolean): void {
+    lease.begin(isShort);
+    this.#leave('ended');
+    this.#listener.granted(lease, lease.token);
   }
 
   /** A lock is reported as busy only on the word of the store. */
   #timeOut(): void {
-    const { retrier, store, activity } = this.#leasing;
-    const failing = this.#request?.error;
-    this.#dropRequest();
-    const request = retrier.start<true | Busy>({
+    const { retrier, store } = this.#client;
+    const failing = this.#state.is === 'asking' ? this.#state.request.error : undefined;
+    this.#leave('withdrawing');
+    retrier.start<true | Busy>({
       name: this.ticket.name,
       limitMs: MIN_ANSWER_MS,
-      once: true,
+      isRelease: true,
       attempt: (reply) => store.release(this.ticket, {}, reply),
-      answered: (outcome) => {
-        this.#applicant.refused(outcome === true ? { type: 'busy', waiting: 0 } : outcome);
-        activity.end();
-      },
-      failed: (error) => this.#reportFailure(error),
-    });
-    request.error = failing;
-    this.#end();
-  }
-
-  #reportFailure(error: unknown): void {
-    this.#applicant.failed(error);
-    this.#leasing.activity.end();
+      answered: (busy) =>
+        this.#end(() => this.#listener.refused(busy === true ? { type: 'busy', waiting: 0 } : busy)),
+      failed: (error) => this.#end(() => this.#listener.failed(error)),
+    }).error = failing;
   }
 
   #fail(error: Error): void {
-    if (!this.#place && this.#request!.neverRan && this.#spentGrants === 0) {
-      this.#end();
-      return this.#reportFailure(error);
-    }
-    // The others in the line relied on this request.
-    const line =
-      this.#place && error instanceof LockUnavailableError && this.#leasing.lineOf(this.ticket.name);
+    const line = this.#inLine?.line;
     this.cancel(error);
-    if (line) for (let other = line.head; other; other = line.head) other.cancel(error);
+    // The others in the line relied on this request.
+    if (error instanceof LockUnavailableError) while (line?.first) line.first.cancel(error);
   }
 
-  #dropRequest(): void {
-    this.#askAgain ||= this.#request !== undefined;
-    this.#request?.stop();
-  }
-
-  #end(): void {
-    this.#ended = true;
-    clearTimeout(this.#timer);
+  /** Stops waiting. Gives false if the store cannot have the ticket. */
+  #leave(next: 'withdrawing' | 'ended'): boolean {
+    const state = this.#state;
+    this.#state = { is: next };
     this.#unlisten?.();
-    this.#leasing.dismiss(this, this.#place, this.#askAgain);
+    if (state.is === 'asking') state.request.stop();
+    if (state.is === 'confirming') state.lease.lose('gone');
+    if (!this.#inLine)
+      return state.is === 'asking' ? !state.request.neverRan || this.#spentGrants > 0 : state.is !== 'new';
+    clearTimeout(this.#inLine.timeout);
+    this.#inLine.line.leave(this.#inLine.place, this.#askAgain || state.is !== 'queued');
+    return true;
+  }
+
+  #end(report: () => void): void {
+    this.#state = { is: 'ended' };
+    report();
+    this.#client.registry.delete(this);
   }
 }

@@ -1,30 +1,21 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { RELAY_MS } from '../leasing/lease';
-import type { Leasing } from '../leasing/leasing';
+import { tokenSettlesInMs } from '../leasing/relay';
+import type { Tickets } from '../leasing/tickets';
 import type { Holder } from '../state';
-import { RELAY_TURNS } from '../stores/store';
-import type { Member } from './entry';
-
-// By then a relay is over, and the store has the token of whoever has its last turn.
-const RELAY_SETTLED_MS = 3 * RELAY_MS;
+import type { Member } from './call';
 
 /** Evicts the one hold that has this token. Gives false if it is gone. */
-export async function forceToken(leasing: Leasing, { name, side }: Member, token: number): Promise<boolean> {
+export async function forceToken(tickets: Tickets, { name, side }: Member, token: number): Promise<boolean> {
   const readHolders = async (): Promise<Holder[]> =>
-    (await leasing.query(name, (store) => store.inspect(name))).holders;
+    (await tickets.query(name, (store) => store.inspect(name))).holders;
   let holders = await readHolders();
-  const [first] = holders;
-  const mayBeRelayed =
-    first?.mode === 'exclusive' &&
-    !leasing.store.inProcess &&
-    first.token! <= token &&
-    token < first.token! + RELAY_TURNS;
-  if (mayBeRelayed && first.ageMs! < RELAY_SETTLED_MS) {
-    await sleep(RELAY_SETTLED_MS - first.ageMs!);
+  const doubtMs = holders[0] && !tickets.store.inProcess ? tokenSettlesInMs(holders[0], token) : 0;
+  if (doubtMs > 0) {
+    await sleep(doubtMs);
     holders = await readHolders();
   }
   if (!holders.some((holder) => holder.token === token && holder.mode === (side ?? holder.mode)))
     return false;
-  await leasing.query(name, (store) => store.forceRelease(name, token + 1, token));
+  await tickets.query(name, (store) => store.forceRelease(name, token + 1, token));
   return true;
 }

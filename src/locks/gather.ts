@@ -3,21 +3,23 @@ import { LockLostError } from '../errors';
 import { abandon, settleAll } from '../ownership/leaving';
 import { Section } from '../ownership/section';
 import { backgroundInterval } from '../timers';
-import { BACK_OFF } from './deadlock-watch';
-import { enter, Refusal, type Call, type Member, type Runtime } from './entry';
+import { BACK_OFF } from '../observe/deadlock-watch';
+import { Refusal, type Call, type Entered, type Member, type Runtime } from './call';
+import { enter } from './entry';
 
 const MAX_LOSSES = 3;
 const HEAD_START_MS = 250;
 
-/** Enters all members or none. They are sorted, so two multi-locks cannot wait for each other. */
-export async function gather(
-  runtime: Runtime,
-  members: readonly Member[],
-  call: Call,
-): Promise<Section[] | Refusal> {
+/** Enters all members or none. */
+export function enterAll(runtime: Runtime, call: Call): Promise<Entered> {
+  return call.members.length === 1 ? enter(runtime, call.members[0]!, call) : gather(runtime, call);
+}
+
+/** The members are sorted, so two multi-locks cannot wait for each other. */
+async function gather(runtime: Runtime, call: Call): Promise<Section[] | Refusal> {
   for (let losses = 0; ;) {
     try {
-      return await gatherOnce(runtime, members, call);
+      return await gatherOnce(runtime, call);
     } catch (error) {
       // Somebody holds a later member and wants an earlier one. On a quorum they need a head start.
       if (error === BACK_OFF) await sleep(Math.min(HEAD_START_MS, call.patience.leftMs));
@@ -28,17 +30,13 @@ export async function gather(
 }
 
 /** Takes each stretch of free members in one round trip, and waits only for those that were found busy. */
-async function gatherOnce(
-  runtime: Runtime,
-  members: readonly Member[],
-  call: Call,
-): Promise<Section[] | Refusal> {
+async function gatherOnce(runtime: Runtime, call: Call): Promise<Section[] | Refusal> {
   const gathered: Section[] = [];
   const busy = new Set<Member>();
   // A fixed lease runs from the moment when all members are held.
-  const { leaseMs, patience } = call;
+  const { members, leaseMs, patience } = call;
   const topUp = (): Promise<void> =>
-    settleAll(gathered.filter(({ parent }) => !parent).map(({ owner }) => owner.extend(leaseMs!)));
+    settleAll(gathered.filter(({ parent }) => !parent).map(({ owner }) => owner.lease.extend(leaseMs!)));
   const toppingUp = leaseMs && backgroundInterval(() => void topUp().catch(() => {}), leaseMs / 3);
 
   /** Keeps the members before the first that is busy, and gives that one's refusal. */
@@ -59,7 +57,8 @@ async function gatherOnce(
   try {
     while (gathered.length < members.length) {
       const next = gathered.length;
-      const waits = next === 0 || busy.has(members[next]!);
+      // Tries that all begin with the first member cannot each take a part and all fail.
+      const waits = busy.has(members[next]!) || (next === 0 && patience.leftMs === 0);
       let end = next + 1;
       while (!waits && end < members.length && !busy.has(members[end]!)) end++;
       const refusal = await take(members.slice(next, end), {
@@ -73,7 +72,7 @@ async function gatherOnce(
       }
     }
     if (leaseMs) await topUp();
-    for (const { owner } of gathered) if (!owner.isValid) await owner.throwIfLost();
+    for (const { owner } of gathered) if (!owner.lease.isValid) await owner.lease.throwIfLost();
     return gathered;
   } catch (error) {
     await abandon(gathered);

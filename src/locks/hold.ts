@@ -1,3 +1,4 @@
+import type { Body, Hold, LockHandle } from '../api/lock';
 import { LockNotHeldError } from '../errors';
 import { Patience } from '../leasing/patience';
 import { checkBody, checkInteger, checkNoMore, checkResult } from '../options';
@@ -5,32 +6,7 @@ import { currentContext, runInSections, standingOf, stepOutOf } from '../ownersh
 import { abandon, settleAll } from '../ownership/leaving';
 import type { Section } from '../ownership/section';
 import { onAbort, watchfulController } from '../signals';
-import { sectionsOf, type Entered, type Runtime } from './entry';
-
-/** What the holder of a lock is given. Its members can be destructured. */
-export interface Hold {
-  /** Aborts with a `LockLostError` when the lock is lost, before its lease can have run out on the server. */
-  readonly signal: AbortSignal;
-  /** The fencing token: greater than that of every earlier hold. For a multi-lock, that of its first member. */
-  readonly token: number;
-  /** The fencing token of each member, by name. */
-  readonly tokens: Readonly<Record<string, number>>;
-  /** Makes the lease last at least `ms` from now. It never shortens one. */
-  readonly extend: (ms: number) => Promise<void>;
-}
-
-/** A hold that lasts until it is released. It does not make its caller the owner; `run` does. */
-export interface LockHandle extends Hold {
-  /** Rejects with a `LockLostError` if the lock was lost. Further calls do nothing. */
-  readonly release: () => Promise<void>;
-  /** Runs `fn` as the owner, so that calls on the lock inside it re-enter. Concurrent runs take turns. */
-  readonly run: <T>(fn: Body<T>) => Promise<T>;
-  /** Releases, for `await using`. */
-  [Symbol.asyncDispose](): Promise<void>;
-}
-
-/** Code that runs under a lock. */
-export type Body<T> = (hold: Hold) => T | PromiseLike<T>;
+import { sectionsOf, type Entered, type Runtime } from './call';
 
 class SectionsHold implements Hold {
   readonly #sections: readonly Section[];
@@ -59,7 +35,7 @@ class SectionsHold implements Hold {
       checkNoMore('extend', extra);
       checkInteger('The argument of extend', ms, 1);
       checkOpen(this.#sections);
-      await settleAll(this.#sections.map(({ owner }) => owner.extend(ms)));
+      await settleAll(this.#sections.map(({ owner }) => owner.lease.extend(ms)));
     };
   }
 }
@@ -80,17 +56,17 @@ function checkOpen(sections: readonly Section[]): void {
   if (closed) throw closed.owner.lost ?? new LockNotHeldError(closed.owner.name, 'has been released.');
 }
 
-/** Enters, runs a body in the sections and leaves them. The body's own error wins over a loss. */
+/** Runs a body in the sections, once they are entered, and leaves them. The body's own error wins over a loss. */
 export async function runBody<T>(
   runtime: Runtime,
-  enter: () => Entered | Promise<Entered>,
+  entering: Entered | Promise<Entered>,
   body: Body<T>,
 ): Promise<T> {
-  const sections = sectionsOf(await enter());
+  const sections = sectionsOf(await entering);
   let value: T;
   try {
     // Another body may have blocked the event loop since the grant.
-    for (const { owner } of sections) if (!owner.isValid) await owner.throwIfLost();
+    for (const { owner } of sections) if (!owner.lease.isValid) await owner.lease.throwIfLost();
     value = checkResult(await runInSections(sections, body, new SectionsHold(sections)));
   } catch (error) {
     await leaveAll(runtime, sections).catch(() => {});
@@ -101,6 +77,7 @@ export async function runBody<T>(
 }
 
 function leaveAll({ unawaited, handles }: Runtime, sections: Section[]): Promise<void> {
+  if (sections.length === 1 && !sections[0]!.runningChild) return sections[0]!.leave();
   unawaited.check(sections);
   return settleAll(
     sections.map((section) => {
@@ -143,7 +120,7 @@ export class Handle extends SectionsHold implements LockHandle {
       for (const section of this.#sections) {
         checkOpen([section]);
         // A run inside a run takes its turn there, and not behind it.
-        const inner = standingOf(context, section.owner.leasing, section.owner.name).section;
+        const inner = standingOf(context, section.owner.tickets, section.owner.name).section;
         const parent = inner?.isWithin(section) ? inner : section;
         turns.push(
           (await parent.reenter({
@@ -159,7 +136,7 @@ export class Handle extends SectionsHold implements LockHandle {
       await abandon(turns);
       throw error;
     }
-    return runBody(this.#runtime, () => turns, body);
+    return runBody(this.#runtime, turns, body);
   };
 
   [Symbol.asyncDispose](): Promise<void> {

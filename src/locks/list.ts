@@ -1,11 +1,11 @@
 import { LockUsageError } from '../errors';
-import type { Leasing } from '../leasing/leasing';
+import type { Tickets } from '../leasing/tickets';
 import type { NamedLockState } from '../state';
 
-export async function* listLocks(leasing: Leasing, pattern: string): AsyncGenerator<NamedLockState, void> {
+export async function* listLocks(tickets: Tickets, pattern: string): AsyncGenerator<NamedLockState, void> {
   const inspect = async (name: string): Promise<NamedLockState | undefined> => {
     try {
-      return { name, ...(await leasing.query(name, (store) => store.inspect(name))) };
+      return { name, ...(await tickets.query(name, (store) => store.inspect(name))) };
     } catch (error) {
       // A hash under our prefix that is not a lock.
       if (error instanceof LockUsageError) return undefined;
@@ -16,7 +16,7 @@ export async function* listLocks(leasing: Leasing, pattern: string): AsyncGenera
   const seen = new Set<string>();
   let pages: AsyncIterator<string[]> | undefined;
   for (;;) {
-    const page = await leasing.query(pattern, async (store) => {
+    const page = await tickets.query(pattern, async (store) => {
       try {
         return await (pages ??= store.names(pattern)[Symbol.asyncIterator]()).next();
       } catch (error) {

@@ -1,8 +1,9 @@
+import type { Lock } from '../api/lock';
 import { kindConflict, LockUsageError } from '../errors';
 import { areCompatible, EXCLUSIVE } from '../modes';
 import { checkName, show } from '../options';
-import type { Member, Runtime } from './entry';
-import { Lock } from './lock';
+import type { Member, Runtime } from './call';
+import { NamedLock } from './lock';
 
 const MAX_MEMBERS = 1000;
 
@@ -17,13 +18,13 @@ export function joinMembers(runtime: Runtime, locks: readonly (string | Lock)[])
   const members = new Map<string, Member>();
   for (const lock of locks as (string | Lock)[]) {
     // By shape, since it may come from another copy of this package.
-    if (typeof (lock as Lock)?.withLock === 'function' && (lock as Lock).runtime !== runtime) {
+    if (typeof (lock as Lock)?.withLock === 'function' && (lock as NamedLock).runtime !== runtime) {
       throw new LockUsageError(
         (lock as Lock).name,
         'belongs to another client. Make all members of a multi-lock with one.',
       );
     }
-    for (const member of lock instanceof Lock ? lock.members : [exclusiveMember(lock)]) {
+    for (const member of lock instanceof NamedLock ? lock.members : [exclusiveMember(lock)]) {
       const same = members.get(member.name);
       if (same && !areCompatible(same.mode, member.mode))
         throw kindConflict(member.name, same.mode, member.mode);

@@ -1,10 +1,11 @@
+import type { OnceResult } from '../api/client';
+import type { Body } from '../api/lock';
 import { LockUnavailableError } from '../errors';
+import type { Lease } from '../leasing/lease';
 import { Patience } from '../leasing/patience';
-import { enter, Refusal, type Call, type Member, type Runtime } from './entry';
-import { runBody, type Body } from './hold';
-
-/** What `once` gives. */
-export type OnceResult<T> = { ran: true; value: T } | { ran: false };
+import { Refusal, type Call, type Member, type Runtime } from './call';
+import { enter } from './entry';
+import { runBody } from './hold';
 
 export async function runOnce<T>(
   runtime: Runtime,
@@ -12,27 +13,37 @@ export async function runOnce<T>(
   job: Body<T>,
   keepMs: number,
 ): Promise<OnceResult<T>> {
-  // No context: a job that calls itself finds its name taken.
   const call: Call = {
     style: 'callback',
+    members: [member],
     caller: job,
+    // So that a job that calls itself finds its name taken.
     context: undefined,
+    reentrant: true,
     patience: new Patience(0, undefined),
     leaseMs: undefined,
-    reentrant: true,
   };
   const section = await enter(runtime, member, call);
   if (section instanceof Refusal) return { ran: false };
 
   const jobAndKeep: Body<T> = async (hold) => {
-    const keepUntil = runtime.leasing.clock.now() + keepMs;
+    const keepUntil = performance.now() + keepMs;
     const value = await job(hold);
-    await section.owner.keepUntil(keepUntil).catch((error: unknown) => {
-      if (!(error instanceof LockUnavailableError)) throw error;
-      const problem = `its job has run, but the name could not be kept, so the job may run again (${error.cause.message}).`;
-      throw new LockUnavailableError(member.name, problem, error.cause);
-    });
+    await keep(section.owner.lease, Math.ceil(keepUntil - performance.now()));
     return value;
   };
-  return { ran: true, value: await runBody(runtime, () => section, jobAndKeep) };
+  return { ran: true, value: await runBody(runtime, section, jobAndKeep) };
+}
+
+/** The release keeps the name, but may never arrive. So the lease is first made to last as long. */
+async function keep(lease: Lease, ms: number): Promise<void> {
+  if (ms <= 0) return;
+  lease.keepMs = ms;
+  try {
+    if (ms > lease.leftMs) await lease.extend(ms);
+  } catch (error) {
+    if (!(error instanceof LockUnavailableError)) throw error;
+    const problem = `its job has run, but the name could not be kept, so the job may run again (${error.cause.message}).`;
+    throw new LockUnavailableError(error.lockName, problem, error.cause);
+  }
 }

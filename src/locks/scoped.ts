@@ -14,16 +14,9 @@ import {
 import { abandon, settleAll } from '../ownership/leaving';
 import type { Mark } from '../ownership/marks';
 import { Scope, type HeldMark } from '../ownership/scope';
-import {
-  isRival,
-  parallelCall,
-  Refusal,
-  sectionsOf,
-  type Call,
-  type Entered,
-  type Member,
-  type Runtime,
-} from './entry';
+import { Refusal, sectionsOf, type Call, type Member, type Runtime } from './call';
+import { isRival, parallelCall } from './entry';
+import { enterAll } from './gather';
 
 const HOW_TO_WRITE =
   'Write `await lock.withLock(async () => { ... })`, or ' +
@@ -56,22 +49,19 @@ function openScope(context: Context | undefined, members: readonly Member[]): Sc
   throw new LockUsageError(members[0]!.name, `${problem} ${HOW_TO_WRITE}`);
 }
 
-/** Enters by way of `enterAll`, and leaves the sections with the caller's scope. */
-export async function lockInScope(
-  { leasing }: Runtime,
-  members: readonly Member[],
-  { context, reentrant }: Call,
-  enterAll: () => Promise<Entered>,
-): Promise<Refusal | undefined> {
+/** Enters, and leaves the sections with the caller's scope. */
+export async function lockInScope(runtime: Runtime, call: Call): Promise<Refusal | undefined> {
+  const { tickets } = runtime;
+  const { members, context, reentrant } = call;
   const scope = openScope(context, members);
   const marks = markCaller(
     context!,
-    members.map(({ name }) => keyOf(leasing, name)),
+    members.map(({ name }) => keyOf(tickets, name)),
   );
   try {
     if (reentrant) {
       for (const [i, { name, mode }] of members.entries()) {
-        const held = standingOf(context, leasing, name).rival;
+        const held = standingOf(context, tickets, name).rival;
         const rival = scope.pending.get(marks[i]!.key) ?? (isRival(held, mode) ? held : undefined);
         if (!rival) continue;
         // So that an unlock() in this branch's `finally` does not free the other branch's lock.
@@ -81,7 +71,7 @@ export async function lockInScope(
       }
       for (const mark of marks) scope.pending.set(mark.key, mark);
     }
-    const entered = await enterAll();
+    const entered = await enterAll(runtime, call);
     if (entered instanceof Refusal) return entered;
     const sections = sectionsOf(entered);
     if (!scope.open) await abandon(sections);
@@ -115,7 +105,7 @@ export async function unlockInScope(runtime: Runtime, members: readonly Member[]
   const scope = openScope(context, members);
   const carried = context!.mark;
   const marks = members.map(({ name, mode }) => {
-    const mark = markToUndo(scope.held(keyOf(runtime.leasing, name)), mode.kind, carried);
+    const mark = markToUndo(scope.held(keyOf(runtime.tickets, name)), mode.kind, carried);
     if (mark) return mark;
     throw new LockNotHeldError(name, 'has no lock() in this runAsOwner for unlock() to undo.');
   });

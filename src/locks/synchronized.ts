@@ -1,5 +1,6 @@
-import { checkBody, checkFunction, checkNoMore, show, type LockOptions } from '../options';
-import type { Lock } from './lock';
+import type { Lock } from '../api/lock';
+import type { LockOptions } from '../api/options';
+import { checkBody, checkFunction, checkNoMore, show } from '../options';
 
 // oxlint-disable-next-line typescript/no-explicit-any -- Nothing else fits every list of parameters.
 type AsyncMethod = (...args: any[]) => Promise<unknown>;

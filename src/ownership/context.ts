@@ -1,5 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import type { Leasing } from '../leasing/leasing';
+import type { Tickets } from '../leasing/tickets';
 import { Mark } from './marks';
 import type { HeldMark, Scope } from './scope';
 import type { Section } from './section';
@@ -47,8 +47,8 @@ export function markCaller(context: Context, keys: readonly string[]): Mark[] {
 }
 
 /** Tells one client's lock from another's of the same name. */
-export function keyOf(leasing: Leasing, name: string): string {
-  return leasing.id + name;
+export function keyOf(tickets: Tickets, name: string): string {
+  return tickets.id + name;
 }
 
 function firstOpen(context: Context | undefined): Context | undefined {
@@ -62,10 +62,10 @@ function outerOf(context: Context): Context | undefined {
 }
 
 /** The innermost open section of this lock whose body the code is in. */
-function sectionAround(context: Context | undefined, leasing: Leasing, name: string): Section | undefined {
+function sectionAround(context: Context | undefined, tickets: Tickets, name: string): Section | undefined {
   for (let at = firstOpen(context); at; at = outerOf(at)) {
     const { owner } = at.section!;
-    if (owner.name === name && owner.leasing === leasing) return at.section;
+    if (owner.name === name && owner.tickets === tickets) return at.section;
   }
   return undefined;
 }
@@ -78,12 +78,12 @@ export interface Standing {
   readonly rival?: HeldMark;
 }
 
-export function standingOf(context: Context | undefined, leasing: Leasing, name: string): Standing {
-  let section = sectionAround(context, leasing, name);
+export function standingOf(context: Context | undefined, tickets: Tickets, name: string): Standing {
+  let section = sectionAround(context, tickets, name);
   if (!context?.scope) return { section };
   // `lock()` opens a section without running a callback in it, so those hang on the scope.
   const others: HeldMark[] = [];
-  for (const mark of context.scope.visible(keyOf(leasing, name))) {
+  for (const mark of context.scope.visible(keyOf(tickets, name))) {
     if (section && mark.section.openedAt <= section.openedAt) break;
     if (mark.isCarriedBy(context.mark)) section = mark.section;
     else if (mark.section.owner.reentrant) others.push(mark);
@@ -92,16 +92,16 @@ export function standingOf(context: Context | undefined, leasing: Leasing, name:
 }
 
 /** The open sections of one client that the context is in. */
-export function sectionsIn(context: Context | undefined, leasing: Leasing): Section[] {
+export function sectionsIn(context: Context | undefined, tickets: Tickets): Section[] {
   const sections = [...(context?.scope?.visible() ?? [])].map(({ section }) => section);
   for (let at = firstOpen(context); at; at = outerOf(at)) sections.push(at.section!);
-  return sections.filter(({ owner }) => owner.leasing === leasing);
+  return sections.filter(({ owner }) => owner.tickets === tickets);
 }
 
 /** Call before leaving a section. If the caller is inside one of its re-entries, waiting for that would never end. */
 export function stepOutOf(context: Context | undefined, section: Section): void {
-  const { leasing, name } = section.owner;
-  for (let inner = sectionAround(context, leasing, name); inner && inner !== section; inner = inner.parent) {
+  const { tickets, name } = section.owner;
+  for (let inner = sectionAround(context, tickets, name); inner && inner !== section; inner = inner.parent) {
     if (inner.parent === section) inner.outlive();
   }
 }

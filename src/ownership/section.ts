@@ -100,7 +100,8 @@ export class Section {
 
     if (counted) child.#count();
     try {
-      await (counted ? this.owner.confirmEntry(patience) : this.owner.throwIfLost());
+      await (counted ? this.owner.recordCount() : this.owner.lease.throwIfLost());
+      patience.signal?.throwIfAborted();
     } catch (error) {
       await child.leave().catch(() => {});
       throw error;
@@ -139,9 +140,9 @@ export class Section {
     const outermost = Section.#shrink(this);
     this.outlive();
     const weightLeft = outermost && outermost.#weight;
-    if (weightLeft === 0) return owner.release();
+    if (weightLeft === 0) return owner.lease.release();
     const downgraded = outermost?.mode === EXCLUSIVE && weightLeft === SHARED.weight;
-    return this.#counted || downgraded ? owner.recordExit(downgraded) : owner.throwIfLost();
+    return this.#counted || downgraded ? owner.recordCount(downgraded) : owner.lease.throwIfLost();
   }
 
   /**

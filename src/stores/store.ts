@@ -18,6 +18,8 @@ export interface Ticket {
   /** Its place in the queue. The client remembers it, so the place survives the store forgetting the ticket. */
   rank?: string;
   holding?: HoldReference[];
+  /** Whether other local callers wait to be served under its lease. */
+  followed?: boolean;
   /** The token to give it, if that is safe. */
   readonly proposal?: number;
 }
@@ -26,7 +28,7 @@ export interface Ticket {
  * What to do if the lock is taken: give up; queue; queue, with a request that may be put off for a few
  * milliseconds; or be woken when it is free.
  */
-export type IfBusy = 'fail' | 'queue' | 'queue-later' | 'watch';
+export type IfBusy = 'fail' | 'queue' | 'queue-later' | 'watch' | 'heartbeat';
 
 export interface Grant {
   readonly type: 'granted';

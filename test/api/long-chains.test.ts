@@ -23,18 +23,18 @@ test.each([
   await nextTurn();
 });
 
-test('3,000 nested scopes can each lock()', async () => {
+test('12,000 nested scopes can each lock()', async () => {
   const lock = locks.getLock('a');
   const descend = (depth) =>
-    locked(locks, lock, () => (depth === 3000 ? lock.getHoldCount() : descend(depth + 1)));
-  expect(await descend(1)).toBe(3000);
+    locked(locks, lock, () => (depth === RUNS ? lock.getHoldCount() : descend(depth + 1)));
+  expect(await descend(1)).toBe(RUNS);
   expect(await lock.isLocked()).toBe(false);
 });
 
-test('10,000 lock() calls without an unlock() are reported and released', async () => {
+test('20,000 lock() calls without an unlock() are reported and released', async () => {
   const lock = locks.getLock('a');
   const scope = locks.runAsOwner(async () => {
-    for (let i = 0; i < 10_000; i++) await lock.lock();
+    for (let i = 0; i < 20_000; i++) await lock.lock();
   });
   await expect(scope).rejects.toThrow('still locked');
   expect(await lock.isLocked()).toBe(false);

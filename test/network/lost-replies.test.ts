@@ -54,6 +54,7 @@ describe('a lost reply', () => {
     await lock.withLock(async () => {
       const lost = [route.loseNextReply(operation('renew'))];
       await lock.withLock(async () => {
+        await lost[0];
         expect(await counts()).toEqual(['2']);
         lost.push(route.loseNextReply(operation('renew')));
       });

@@ -50,7 +50,10 @@ scenario('SCRIPT FLUSH at any moment goes unnoticed', async (scene) => {
   let counter = 0;
   const increment = async (lock) => {
     const before = counter;
-    expect(await lock.withLock(() => scene.admin.hvals('lock:a'))).toEqual(['2']);
+    // A re-entry does not wait for its request, which here is sent twice.
+    await lock.withLock(() =>
+      until(async () => expect(await scene.admin.hvals('lock:a')).toEqual(['2']) ?? true),
+    );
     counter = before + 1;
   };
   try {

@@ -103,7 +103,15 @@ export class RedisStore implements Store {
     const later = ifBusy === 'queue-later';
     this.#acquires = true;
     this.#inbox.open();
-    this.#batcher.add(new AcquireOperation(ticket, later ? 'queue' : ifBusy, reply, this.#aftercare), later);
+    this.#batcher.add(
+      new AcquireOperation(
+        ticket,
+        later || ifBusy === 'heartbeat' ? 'queue' : ifBusy,
+        reply,
+        this.#aftercare,
+      ),
+      later,
+    );
   }
 
   renew(ticket: Ticket, renewal: Renewal, reply: Reply<boolean>): void {

@@ -281,11 +281,11 @@ export function leasesAndLoss({ it, slow, ordered, onRedis }) {
 
   it('finds a deleted lock lost on re-entry and on release', async (world) => {
     const lock = get(world.locks, 'a');
-    const body = jest.fn();
     await expect(lock.withLock(() => deleteLock(world))).rejects.toThrow(LockLostError);
-    await expect(lock.withLock(() => deleteLock(world).then(() => lock.withLock(body)))).rejects.toThrow(
-      LockLostError,
-    );
-    expect(body).not.toHaveBeenCalled();
+    // A re-entry does not wait for its answer, which aborts the signal long before a renewal would.
+    const [patient] = world.clients(1, { watchdogMs: 600_000 });
+    const reenter = () => get(patient, 'a').withLock(({ signal }) => aborted(signal));
+    const outer = get(patient, 'a').withLock(() => deleteLock(world).then(reenter));
+    await expect(outer).rejects.toMatchObject({ code: 'LOCK_LOST', reason: 'gone' });
   });
 }

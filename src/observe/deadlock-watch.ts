@@ -1,4 +1,5 @@
-import type { Leasing } from '../leasing/leasing';
+import type { Warn } from '../events';
+import type { Tickets } from '../leasing/tickets';
 import { Patience } from '../leasing/patience';
 import type { Wait } from '../leasing/wait';
 import { EXCLUSIVE, permitsOf } from '../modes';
@@ -27,15 +28,17 @@ interface Suspect extends Blocked {
 
 /** Looks for a cycle when a caller that holds something has waited long, for a lock or for a turn. */
 export class DeadlockWatch {
-  readonly #leasing: Leasing;
+  readonly #tickets: Tickets;
+  readonly #warn: Warn;
   readonly #slow = new Map<string, Suspect>();
   /** Those that the next search is for. */
   #due = new Set<Suspect>();
   #searching = false;
   readonly #news = new News();
 
-  constructor(leasing: Leasing) {
-    this.#leasing = leasing;
+  constructor(tickets: Tickets, warn: Warn) {
+    this.#warn = warn;
+    this.#tickets = tickets;
   }
 
   /**
@@ -116,7 +119,7 @@ export class DeadlockWatch {
     const more = deadlock.length - OWNERS_IN_WARNING;
     const owners = describeDeadlock(deadlock.slice(0, OWNERS_IN_WARNING));
     const rest = more > 0 ? `; and ${more} more, which \`redis-baton top\` lists` : '';
-    this.#leasing.warn(
+    this.#warn(
       'DEADLOCK',
       `Deadlock: ${owners}${rest}. Take locks in one order, or together with getMultiLock.`,
       ours[0]!.waiter.name,
@@ -127,10 +130,8 @@ export class DeadlockWatch {
   #showInStore({ owner, mode }: Section, holding: HoldReference): AbortController {
     const controller = new AbortController();
     const whole = mode.kind === 'permits' ? permitsOf(mode.capacity, mode.capacity) : EXCLUSIVE;
-    this.#leasing.acquire(owner.name, whole, {
-      patience: new Patience(Infinity, controller.signal),
-      leaseMs: undefined,
-      relays: false,
+    const terms = { patience: new Patience(Infinity, controller.signal), leaseMs: undefined };
+    this.#tickets.acquire({ name: owner.name, mode: whole }, terms, {
       queued: (wait) => wait.declare([holding]),
       granted: (lease) => void lease.release().catch(() => {}),
       refused: () => {},
@@ -141,7 +142,7 @@ export class DeadlockWatch {
 
   /** These locks, those that their waiters hold, and so on. */
   async #inspectBackFrom(start: string[]): Promise<NamedLockState[]> {
-    const { store } = this.#leasing;
+    const { store } = this.#tickets;
     const states = new Map<string, NamedLockState>();
     for (let names = start; names.length > 0;) {
       const unseen = [...new Set(names)].filter((name) => !states.has(name));

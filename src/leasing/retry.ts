@@ -16,13 +16,14 @@ function silence(ms: number): StoreError {
   return new StoreError(`Redis cannot be reached (${cause.message}).`, cause, true, true);
 }
 
-export interface Errand<T> {
+/** What a request is to do, and whom it tells. */
+export interface Task<T> {
   readonly name: string;
   /** How long to go on without an answer. */
   readonly limitMs: number;
   attempt(reply: Reply<T>): void;
-  /** Set for a release, which the store itself repeats. */
-  readonly once?: boolean;
+  /** The store itself repeats a release, so it is only timed here. */
+  readonly isRelease?: boolean;
   /** @param repeated Whether an earlier attempt may have run too. */
   answered(answer: T, repeated: boolean): void;
   failed(error: Error): void;
@@ -41,7 +42,7 @@ let requests = 0;
 export class Request<T = unknown> implements Reply<T> {
   /** Why the last attempt failed. */
   error: StoreError | undefined;
-  readonly #errand: Errand<T>;
+  readonly #task: Task<T>;
   readonly #place: Node<Request> = new Node(this);
   #mayHaveRun = false;
   #failures = 0;
@@ -50,15 +51,15 @@ export class Request<T = unknown> implements Reply<T> {
   #inFlight = true;
   #silentMs = 0;
 
-  constructor(errand: Errand<T>, open: Yallist<Request>, progress: Progress) {
-    this.#errand = errand;
+  constructor(task: Task<T>, open: Yallist<Request>, progress: Progress) {
+    this.#task = task;
     this.#progress = progress;
     open.pushNode(this.#place);
-    errand.attempt(this);
+    task.attempt(this);
   }
 
   get name(): string {
-    return this.#errand.name;
+    return this.#task.name;
   }
 
   /** Whether it is certain that the store has nothing of it. */
@@ -68,14 +69,14 @@ export class Request<T = unknown> implements Reply<T> {
 
   resolve(answer: T): void {
     this.#progress.oldestAnswered = Math.min(this.#progress.oldestAnswered, this.#number);
-    if (this.stop()) this.#errand.answered(answer, this.#mayHaveRun);
-    else this.#errand.late?.();
+    if (this.stop()) this.#task.answered(answer, this.#mayHaveRun);
+    else this.#task.late?.();
   }
 
   reject(error: Error): void {
     this.#inFlight = false;
     const mayRun = error instanceof StoreError && error.mayRun;
-    if (!this.#place.list) return mayRun ? this.#errand.late?.() : undefined;
+    if (!this.#place.list) return mayRun ? this.#task.late?.() : undefined;
     if (!(error instanceof StoreError)) return this.fail(error);
     this.error = error;
     this.#failures++;
@@ -90,14 +91,14 @@ export class Request<T = unknown> implements Reply<T> {
     if (this.error || this.#progress.oldestAnswered > this.#number) this.#silentMs += TICK_MS;
     // One failure may be only a connection that had gone stale.
     const leastMs = this.#failures > 1 ? 0 : MIN_ANSWER_MS;
-    if (this.#silentMs > Math.max(this.#errand.limitMs, leastMs)) return this.#giveUp();
-    if (this.#inFlight || this.#errand.once) return;
+    if (this.#silentMs > Math.max(this.#task.limitMs, leastMs)) return this.#giveUp();
+    if (this.#inFlight || this.#task.isRelease) return;
     this.#inFlight = true;
-    this.#errand.attempt(this);
+    this.#task.attempt(this);
   }
 
   fail(error: Error): void {
-    if (this.stop()) this.#errand.failed(error);
+    if (this.stop()) this.#task.failed(error);
   }
 
   /** Returns false if it had ended already. */
@@ -108,7 +109,7 @@ export class Request<T = unknown> implements Reply<T> {
   }
 
   #giveUp(): void {
-    this.fail(unavailable(this.name, this.error ?? silence(Math.max(this.#errand.limitMs, MIN_ANSWER_MS))));
+    this.fail(unavailable(this.name, this.error ?? silence(Math.max(this.#task.limitMs, MIN_ANSWER_MS))));
   }
 }
 
@@ -118,9 +119,9 @@ export class Retrier {
   readonly #progress: Progress = { oldestAnswered: Infinity };
   #timer: NodeJS.Timeout | undefined;
 
-  start<T>(errand: Errand<T>): Request<T> {
+  start<T>(task: Task<T>): Request<T> {
     this.#timer ??= backgroundInterval(() => this.#tick(), TICK_MS);
-    return new Request(errand, this.#open, this.#progress);
+    return new Request(task, this.#open, this.#progress);
   }
 
   failAll(errorFor: (name: string) => Error): void {

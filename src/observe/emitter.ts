@@ -1,8 +1,8 @@
 import { format } from 'node:util';
 import { EventEmitter } from 'eventemitter3';
-import { LockWarning, type LockEvents, type Warn, type WarningCode } from './events';
-import { checkFunction } from './options';
-import { inRootContext } from './timers';
+import { LockWarning, type LockEvents, type Warn, type WarningCode } from '../events';
+import { checkFunction } from '../options';
+import { inRootContext } from '../timers';
 
 type Name = keyof LockEvents;
 type Listener<E extends Name> = EventEmitter.EventListener<LockEvents, E>;

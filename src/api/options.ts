@@ -1,0 +1,73 @@
+import type { Cluster, Redis, RedisOptions } from 'ioredis';
+
+/** Options of every client. */
+export interface MemoryLocksOptions {
+  /** The lease that the watchdog gives and renews: how long a dead holder keeps its lock. Default 30,000. */
+  watchdogMs?: number;
+  /** Shown by `inspect()` beside this client's host and pid. */
+  label?: string;
+}
+
+/** Options of every client on Redis. */
+export interface RedisLocksOptions extends MemoryLocksOptions {
+  /** Put before a lock's name to make its key. Default `'lock:'`. */
+  prefix?: string;
+  /** How long a call keeps trying while Redis cannot be reached. Default 10,000. */
+  unavailableMs?: number;
+  /** How many replicas must confirm a grant. By default one where there are any; 0 turns it off. */
+  replicas?: number;
+}
+
+/** Options of `createLocks`: one server, Sentinel group or Cluster, or else a quorum. */
+export type LocksOptions = RedisLocksOptions &
+  (
+    | {
+        /** An ioredis client, its options or a URL. The library opens its own connections and never closes yours. */
+        redis: Redis | Cluster | RedisOptions | URL | string;
+        /** Share locks with Java Redisson's `RLock`. The default prefix is then empty. */
+        redisson?: boolean;
+        quorum?: never;
+      }
+    | {
+        /** Three or more independent servers, of which a majority must grant each lock. */
+        quorum: readonly (Redis | Cluster | RedisOptions | URL | string)[];
+        redis?: never;
+        redisson?: never;
+      }
+  );
+
+/** Options of every call that takes a lock. */
+export interface LockOptions {
+  /** How long to wait for the lock. By default for ever, and not at all in the `try` forms. */
+  waitMs?: number;
+  /** A fixed lease, which is never renewed. By default the watchdog renews the lease while the hold lasts. */
+  leaseMs?: number;
+  /** Ends the wait; the call rejects with the signal's reason. It has no effect once the lock is held. */
+  signal?: AbortSignal;
+  /** With false, the call queues even if its context holds the lock, and calls in its body do not re-enter. */
+  reentrant?: boolean;
+}
+
+/** Options of the calls of a semaphore. */
+export interface SemaphoreOptions extends LockOptions {
+  /** How many permits to take. Default 1. */
+  permits?: number;
+}
+
+/** Options of `forceUnlock`. */
+export interface ForceOptions {
+  /** Evict only the hold that has this fencing token. */
+  token?: number;
+}
+
+/** Options of `once`. */
+export interface OnceOptions {
+  /** How long the name stays taken if the function succeeds, counted from its start. */
+  keepMs: number;
+}
+
+/** Options of `close`. */
+export interface CloseOptions {
+  /** How long holders get to finish before their signals are aborted. Default 5,000. */
+  drainMs?: number;
+}

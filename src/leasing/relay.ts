@@ -1,0 +1,170 @@
+// The relay of getLock: a process whose turn has come passes its lease from one of its callers to the next,
+// with no word to the store. Every rule of it is here.
+import { Node, Yallist } from 'yallist';
+import type { Holder } from '../state';
+import { RELAY_TURNS, type Busy } from '../stores/store';
+import { backgroundTimeout } from '../timers';
+import type { Lease, Succession } from './lease';
+import type { Terms, Wait, WaitListener } from './wait';
+
+/** How long a lease is passed on, and how long a caller may wait for that without a place in the store's queue. */
+const RELAY_MS = 50;
+
+/** For how long the token that the store shows for a holder may still belong to an earlier turn than `token`'s. */
+export function tokenSettlesInMs({ mode, token: first, ageMs }: Holder, token: number): number {
+  const mayBeRelayed =
+    mode === 'exclusive' && first !== null && first <= token && token < first + RELAY_TURNS;
+  return mayBeRelayed ? 3 * RELAY_MS - ageMs! : 0;
+}
+
+/** By name. A relay exists from when a caller has had to queue until none is left. */
+export type Relays = Map<string, Relay>;
+
+/** One call of getLock. It stands between the wait and the caller, to keep the relay up to date. */
+export class Runner implements WaitListener {
+  wait!: Wait;
+  relay: Relay | undefined;
+  place: Node<Runner> | undefined;
+
+  constructor(
+    private readonly relays: Relays,
+    private readonly terms: Terms,
+    readonly caller: WaitListener,
+  ) {}
+
+  start(wait: Wait): void {
+    this.wait = wait;
+    const relay = this.relays.get(wait.ticket.name);
+    // A wait has no timeout until it has asked.
+    if (relay && this.terms.patience.leftMs > RELAY_MS) relay.join(this);
+    else wait.ask();
+  }
+
+  queued(wait: Wait): void {
+    const { name } = wait.ticket;
+    if (!this.relay) (this.relays.get(name) ?? new Relay(this.relays, name)).join(this);
+    this.caller.queued(wait);
+  }
+
+  granted(lease: Lease, token: number): void {
+    this.relay?.leave(this, lease);
+    this.caller.granted(lease, token);
+  }
+
+  refused(busy: Busy): void {
+    this.relay?.leave(this);
+    this.caller.refused(busy);
+  }
+
+  failed(error: unknown): void {
+    this.relay?.leave(this);
+    this.caller.failed(error);
+  }
+}
+
+/**
+ * This process's callers of getLock that wait for one name. Only the first needs a place in the store's queue.
+ * The others get theirs when they are first, or have waited long enough for somebody to look for them.
+ */
+export class Relay implements Succession {
+  readonly #relays: Relays;
+  readonly #name: string;
+  readonly #runners = new Yallist<Runner>();
+  /** The lease that is being passed on. Callers from `lateFrom` on came after its grant, and get no turn. */
+  #run: { lease: Lease; token: number; endsAt: number; lateFrom: number } | undefined;
+  /** Those who joined since the last tick, and in the tick before. */
+  #recent: Wait[] = [];
+  #older: Wait[] = [];
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(relays: Relays, name: string) {
+    this.#relays = relays.set(name, this);
+    this.#name = name;
+  }
+
+  join(runner: Runner): void {
+    runner.relay = this;
+    this.#runners.pushNode((runner.place = new Node(runner)));
+    if (runner.wait.state === 'new') this.#recent.push(runner.wait);
+    this.#review();
+  }
+
+  leave(runner: Runner, lease?: Lease): void {
+    this.#runners.removeNode(runner.place!);
+    const last = this.#runners.tail?.value;
+    if (lease && last && lease.grant.turns > 1) {
+      this.#stopRun();
+      const endsAt = performance.now() + RELAY_MS;
+      this.#run = { lease, token: lease.token, endsAt, lateFrom: last.wait.sequence + 1 };
+      lease.succession = this;
+    }
+    this.#review();
+  }
+
+  pass(): boolean {
+    const run = this.#run!;
+    const { lease } = run;
+    const next = this.#runners.head?.value;
+    const mayGoOn =
+      run.token + 1 < lease.grant.token + lease.grant.turns &&
+      performance.now() < run.endsAt &&
+      // The next caller is owed what it asked for: an exclusive hold on an ordinary, sound lease.
+      lease.ticket.mode.kind === 'exclusive' &&
+      !lease.isExtended &&
+      lease.hasHeadroom;
+    if (!mayGoOn || !next?.wait.isOpen || next.wait.sequence >= run.lateFrom) return false;
+    next.wait.abandon();
+    this.#runners.removeNode(next.place!);
+    lease.user?.ended(undefined);
+    next.caller.granted(lease, ++run.token);
+    this.#review();
+    return true;
+  }
+
+  end(): void {
+    this.#stopRun();
+    this.#review();
+  }
+
+  /** Gives them all their place in the store's queue now. */
+  askAll(): void {
+    [...this.#older.splice(0), ...this.#recent.splice(0)].forEach(askOnce);
+  }
+
+  /** A turn that outlasts the run gets its own token stored, so that forceUnlock can tell it from the others. */
+  #stopRun(): void {
+    if (!this.#run) return;
+    const { lease, token } = this.#run;
+    this.#run = lease.succession = undefined;
+    if (lease.state !== 'held' || token === lease.token) return;
+    lease.token = token;
+    lease.update(0, Infinity);
+  }
+
+  /** Makes sure that the first runner asks the store, unless the present run may yet serve it. */
+  #review(): void {
+    const first = this.#runners.head?.value.wait;
+    if (first?.state === 'new' && first.sequence >= (this.#run?.lateFrom ?? 0)) {
+      first.ticket.followed = this.#runners.length > 1;
+      first.ask();
+    }
+    if (!this.#run && !first) {
+      clearTimeout(this.#timer);
+      this.#relays.delete(this.#name);
+    } else if (this.#run || this.#recent.length + this.#older.length > 0) {
+      this.#timer ??= backgroundTimeout(() => this.#tick(), RELAY_MS / 2);
+    }
+  }
+
+  #tick(): void {
+    this.#timer = undefined;
+    if (this.#run && performance.now() >= this.#run.endsAt) this.#stopRun();
+    this.#older.forEach(askOnce);
+    [this.#older, this.#recent] = [this.#recent, []];
+    this.#review();
+  }
+}
+
+function askOnce(wait: Wait): void {
+  if (wait.state === 'new') wait.ask();
+}

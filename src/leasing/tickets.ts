@@ -1,0 +1,137 @@
+import { randomBytes } from 'node:crypto';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { LockClosedError } from '../errors';
+import { EXCLUSIVE, type Mode } from '../modes';
+import { forward, HEARTBEAT_MS, type Store, type StoreClient, type StoreListener } from '../stores/store';
+import { atMost, backgroundInterval, whileMoving } from '../timers';
+import type { Client, Settings } from './client';
+import { Clock } from './clock';
+import { discard, Lease } from './lease';
+import { Registry, type Numbered } from './registry';
+import { Runner, type Relays } from './relay';
+import { Retrier } from './retry';
+import { Wait, type Terms, type WaitListener } from './wait';
+import { renewAll, startWatchdog } from './watchdog';
+
+/** One name in one mode. */
+export interface Wanted {
+  readonly name: string;
+  readonly mode: Mode;
+  /** Whether local callers may pass one lease along. */
+  readonly relays?: boolean;
+}
+
+/** One client's tickets: makes them, passes the store's notices on to them, and ends them on close. */
+export class Tickets {
+  readonly id = randomBytes(9).toString('base64url');
+  readonly store: Store;
+  readonly #client: Client;
+  readonly #relays: Relays = new Map();
+  readonly #timers: NodeJS.Timeout[];
+  #sequence = 1;
+  #state: 'open' | 'draining' | 'closed' = 'open';
+
+  constructor(openStore: (client: StoreClient) => Store, label: string | undefined, settings: Settings) {
+    const store = (this.store = openStore({ id: this.id, label, listener: this.#listener(settings) }));
+    const clock = new Clock(!store.inProcess);
+    const { watchdogMs, unavailableMs, warn } = settings;
+    const client: Client = {
+      watchdogMs,
+      unavailableMs,
+      warn,
+      store,
+      clock,
+      retrier: new Retrier(),
+      registry: new Registry(),
+      lines: new Map(),
+    };
+    const beat = (): void => client.lines.forEach((line) => line.first?.ask('heartbeat'));
+    this.#client = client;
+    this.#timers = [startWatchdog(client), backgroundInterval(beat, HEARTBEAT_MS)];
+  }
+
+  acquire({ name, mode, relays }: Wanted, terms: Terms, listener: WaitListener): void {
+    if (this.#state !== 'open') return listener.failed(new LockClosedError(name));
+    if (terms.patience.signal?.aborted) return listener.failed(terms.patience.signal.reason);
+    const sequence = this.#sequence++;
+    const id = `${this.id}:${sequence.toString(36)}`;
+    const leaseMs = terms.leaseMs ?? this.#client.watchdogMs;
+    const ticket = { id, name, mode, leaseMs, rank: undefined, holding: undefined, followed: false };
+    // A relay saves round trips, and a store in this process has none.
+    const mayRelay = relays && terms.leaseMs === undefined && !this.store.inProcess;
+    const runner = mayRelay ? new Runner(this.#relays, terms, listener) : undefined;
+    const wait = new Wait(this.#client, ticket, sequence, terms, runner ?? listener);
+    if (runner) runner.start(wait);
+    else wait.ask();
+  }
+
+  /** Repeats a request that needs no ticket until it is answered. */
+  query<T>(name: string, attempt: (store: Store) => Promise<T>): Promise<T> {
+    if (this.#state === 'closed') return Promise.reject(new LockClosedError(name));
+    const { registry, retrier, unavailableMs: limitMs } = this.#client;
+    // The answer should show all of this client's own waiters.
+    this.#relays.get(name)?.askAll();
+    const query = { sequence: this.#sequence++ };
+    registry.add(query);
+    return new Promise<T>((answered, failed) => {
+      retrier.start({
+        name,
+        limitMs,
+        attempt: (reply) => forward(attempt(this.store), reply),
+        answered,
+        failed,
+      });
+    }).finally(() => registry.delete(query));
+  }
+
+  async close(drainMs: number): Promise<void> {
+    const { registry, retrier } = this.#client;
+    this.#state = 'draining';
+    // From the back, so that no wait asks the store because the one before it has left.
+    for (const wait of registry.all(Wait).sort((a, b) => b.sequence - a.sequence))
+      wait.cancel(new LockClosedError(wait.ticket.name));
+    await atMost(drainMs, registry.whenEmpty());
+
+    const running = registry.all(Lease).filter(({ state }) => state === 'held');
+    for (const lease of running) lease.lose('closed');
+    // Their bodies get a turn to see the signal before anybody else can enter.
+    if (running.length > 0) await nextTurn();
+    for (const { ticket } of running) void discard(this.#client, ticket);
+    await whileMoving(registry.whenEmpty(), () => registry.size);
+
+    this.#state = 'closed';
+    retrier.failAll((name) => new LockClosedError(name));
+    for (const timer of this.#timers) clearInterval(timer);
+    registry.close();
+    await this.store.close();
+  }
+
+  /** Finds nothing for the id of a name that `once` keeps, which is no longer its ticket's. */
+  #find(id: string): Numbered | undefined {
+    return id.includes('.')
+      ? undefined
+      : this.#client.registry.get(parseInt(id.slice(this.id.length + 1), 36));
+  }
+
+  #listener({ warn, watchdogMs }: Settings): StoreListener {
+    return {
+      granted: (name, id, grant) => {
+        const found = this.#find(id);
+        if (found instanceof Wait) found.offer(grant);
+        // Nobody would ever release a grant to a ticket that has ended.
+        else if (!found) void discard(this.#client, { id, name, mode: EXCLUSIVE, leaseMs: watchdogMs });
+      },
+      evicted: (id, token) => {
+        const found = this.#find(id);
+        if (found instanceof Wait || found instanceof Lease) found.evict(token);
+      },
+      wake: (name, ms) => this.#client.lines.get(name)?.wake(ms),
+      resync: () => {
+        for (const wait of this.#client.registry.all(Wait)) wait.resync();
+        for (const line of this.#client.lines.values()) line.wake(0);
+        void renewAll(this.#client, true);
+      },
+      warn,
+    };
+  }
+}
