@@ -107,6 +107,7 @@ for (const [name, type] of Object.entries({
   recognizeAcrossCopies(type, name);
 }
 
+/** @internal */
 export function kindConflict(name: string, inUseAs: Mode, wanted: Mode): LockUsageError {
   return new LockUsageError(
     name,

@@ -59,11 +59,13 @@ export interface NamedLockState extends LockState {
   name: string;
 }
 
+/** @internal */
 export function describeParty({ id, host, pid, label }: Party): string {
   if (host === null) return `Redisson owner ${printable(id)}`;
   return `pid ${pid} on ${printable(host)}${label === null ? '' : ` (${quote(label)})`}`;
 }
 
+/** @internal */
 export function describeMode({ kind, weight, capacity }: Mode): Pick<Party, 'mode' | 'permits' | 'capacity'> {
   return kind === 'permits' ? { mode: kind, permits: weight, capacity } : { mode: kind };
 }

@@ -25,7 +25,7 @@ async function outputOf(file) {
 
 test("OpenTelemetry gets a wait span and a hold span under each caller's own span", async () => {
   const spans = [...(await outputOf('tracing.mts')).matchAll(/^(.*) after (\d+) ms$/gm)];
-  expect(spans.map(([, span]) => span).sort()).toEqual([
+  expect(spans.map(([, span]) => String(span)).sort()).toEqual([
     'checkout a > lock hold: released',
     'checkout a > lock wait: acquired',
     'checkout b > lock hold: released',
