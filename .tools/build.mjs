@@ -15,10 +15,10 @@ execFileSync(process.execPath, [tsc], { cwd: root, stdio: 'inherit' });
 
 // Files read at run time do not survive a bundler.
 const loader = join(dist, 'stores/redis/lua-source.js');
-const { LUA_SOURCE } = require(loader);
+const { SCRIPTS } = require(loader);
 writeFileSync(
   loader,
-  `'use strict';\n// Joined from lua/.\nexports.LUA_SOURCE = ${JSON.stringify(LUA_SOURCE)};\n`,
+  `'use strict';\n// Joined from lua/.\nexports.SCRIPTS = ${JSON.stringify(SCRIPTS)};\n`,
 );
 
 // A second build would mean a second AsyncLocalStorage, so `import` gets a wrapper.

@@ -1,36 +1,16 @@
--- Ends a ticket, whether it holds or waits, and hands the lock on. Ticket ids are never reused,
--- so a late copy frees nothing.
---
--- id       the ticket
--- fence    its token, if it holds the lock exclusively; this only saves a look-up
--- keep     ms for which the name shall stay taken, if any
--- relayed  whether it waits, and its caller has been served under another ticket's lease
--- Result   true if the ticket held the lock, else { owner, waiting }
+-- Runs one release. KEYS, ARGV and the reply are as in acquire.lua, with the arguments of operations/release.
 
-local function release(lock, id, fence, keep, relayed)
-  -- The lease that it was served under will settle the lock.
-  if relayed and queue.leave(lock, id) then
-    return { waiting = 0 }
-  end
-  if fence and not keep and redis.pcall('HDEL', lock.key, owner_field(id, fence, 'x', request.identity)) == 1 then
-    lock.owner, lock.mode = nil, nil
-    hand_over(lock)
-    return true
-  end
-
-  holders.load(lock)
-  local owner = holders.find(lock, id)
-  if not owner then
-    queue.leave(lock, id)
-    settle(lock)
-    return describe_busy(lock)
-  end
-  holders.remove(lock, owner)
-  if keep then
-    -- Under another id, out of reach of this ticket's late renewals and releases.
-    holders.add(lock, id .. '.kept', fence, 'x', request.identity, keep)
-  else
-    hand_over(lock)
-  end
-  return true
+-- include shortcuts/release
+local removed, is_done = remove_if_stored(KEYS[2], KEYS[3], ARGV[2])
+if is_done then
+  return 'released'
 end
+
+-- include lib/serve
+if removed then
+  serve_queue(lock_at(2))
+  return reply('released')
+end
+
+-- include operations/release
+return reply(release(load_lock(lock_at(2)), ARGV[2], ARGV[3]))

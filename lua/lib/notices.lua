@@ -1,24 +1,17 @@
--- Telling clients what has happened to their tickets.
+-- Telling clients what has happened to their tickets. The sender's notices ride on the reply; others are published.
 
-local function client_of(ticket_id)
-  return string.match(ticket_id, '^[^:]*')
-end
+-- include lib/sender
 
-local function channel_of(client)
-  return request.channel_prefix .. client
-end
-
--- The sender's notices ride on the reply. Those of other clients are published.
 local function notify(client, notice)
-  if client == request.client then
-    request.notices = request.notices or {}
-    request.notices[#request.notices + 1] = notice
-  elseif type(redis.pcall('PUBLISH', channel_of(client), cjson.encode(notice))) == 'table' then
-    request.publish_refused = true
+  if client == sender.id then
+    sender.notices = sender.notices or {}
+    table.insert(sender.notices, notice)
+  elseif type(redis.pcall('PUBLISH', sender.channel_prefix .. client, cjson.encode(notice))) == 'table' then
+    notify(sender.id, { 'mute', notice[2] })
   end
 end
 
--- Subscribers of a channel on this node. `command` is NUMSUB or SHARDNUMSUB; a server may refuse either.
-local function subscribers(command, channel)
-  return redis.pcall('PUBSUB', command, channel)[2] or 0
+-- The reply to one operation: its result, or with notices the JSON that a batch gives.
+local function reply(result)
+  return sender.notices and cjson.encode({ { result }, sender.notices }) or result
 end

@@ -1,8 +1,23 @@
--- Fencing tokens and queue ranks: max(counter + 1, server time in microseconds).
--- The time keeps them rising when the counter is lost; the counter, when the clock steps back.
+-- Time, fencing tokens and queue ranks. A token or rank is max(counter + 1, server time in microseconds), and the
+-- counter is KEYS[1]. The time keeps them rising when the counter is lost; the counter, when the clock steps back.
+--
+-- Formatting a number costs half as much as a command, so numbers stay text wherever they can.
 
--- The counter, once it has been read, and its text if it must be written back.
-local last_token, token_to_save
+local call = redis.call
+
+-- The client has the same heartbeat. A grant from the queue reserves a token for each turn of a relay.
+local HEARTBEAT_MS, WAITER_TTL_MS, RELAY_TURNS = 2000, 5000, 16
+
+-- The server's clock, read once in a script: in ms, in microseconds, and that as text.
+local time_us, time_text
+local function now()
+  if not time_us then
+    local time = call('TIME')
+    time_text = time[1] .. (#time[2] == 6 and time[2] or string.sub('00000' .. time[2], -6))
+    time_us = time_text + 0
+  end
+  return (time_us - time_us % 1000) / 1000, time_us, time_text
+end
 
 -- Lua's own conversion rounds to 14 digits, and %d may be 32 bits wide.
 local function digits(number)
@@ -10,21 +25,23 @@ local function digits(number)
   return string.format('%d%09d', (number - low) / 1000000000, low)
 end
 
+-- Tokens rise for each name, so the free locks of a batch can share one, until anything else happens.
+local last_token, common_token
+
 -- Takes `count` consecutive numbers and returns the first, as text. With 0 it only looks.
 -- A quorum's client may propose that number, so that its servers choose the same; it must be recent.
 local function take_tokens(count, proposal)
-  last_token = last_token
-    or tonumber(redis.pcall('GET', KEYS[1]) or 0)
-    or error({ refused = 'foreign', detail = KEYS[1] })
-  local now = now_us()
-  local first = math.max(last_token + 1, now)
-  if proposal and last_token > 0 and proposal > last_token and proposal <= now and proposal > now - 100000 then
+  local last = last_token or tonumber(redis.pcall('GET', KEYS[1]) or 0) or error('foreign counter')
+  local _, time, text = now()
+  local first = last < time and time or last + 1
+  proposal = proposal and tonumber(proposal)
+  if proposal and last > 0 and proposal > last and proposal <= time and proposal > time - 100000 then
     first = proposal
   end
-  local text = digits(first)
+  text = first == time and text or digits(first)
   if count > 0 then
     last_token = first + count - 1
-    token_to_save = count == 1 and text or digits(last_token)
+    call('SET', KEYS[1], count == 1 and text or digits(last_token))
   end
   return text
 end

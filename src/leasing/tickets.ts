@@ -3,7 +3,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { LockClosedError } from '../errors';
 import { EXCLUSIVE, type Mode } from '../modes';
 import { forward, HEARTBEAT_MS, type Store, type StoreClient, type StoreListener } from '../stores/store';
-import { atMost, backgroundInterval, whileMoving } from '../timers';
+import { atMost, backgroundTimeout, whileMoving } from '../timers';
 import type { Client, Settings } from './client';
 import { Clock } from './clock';
 import { discard, Lease } from './lease';
@@ -27,7 +27,8 @@ export class Tickets {
   readonly store: Store;
   readonly #client: Client;
   readonly #relays: Relays = new Map();
-  readonly #timers: NodeJS.Timeout[];
+  readonly #watchdog: NodeJS.Timeout;
+  #heartbeat: NodeJS.Timeout;
   #sequence = 1;
   #state: 'open' | 'draining' | 'closed' = 'open';
 
@@ -45,9 +46,9 @@ export class Tickets {
       registry: new Registry(),
       lines: new Map(),
     };
-    const beat = (): void => client.lines.forEach((line) => line.first?.ask('heartbeat'));
     this.#client = client;
-    this.#timers = [startWatchdog(client), backgroundInterval(beat, HEARTBEAT_MS)];
+    this.#watchdog = startWatchdog(client);
+    this.#heartbeat = backgroundTimeout(() => this.#beat(), HEARTBEAT_MS);
   }
 
   acquire({ name, mode, relays }: Wanted, terms: Terms, listener: WaitListener): void {
@@ -101,9 +102,18 @@ export class Tickets {
 
     this.#state = 'closed';
     retrier.failAll((name) => new LockClosedError(name));
-    for (const timer of this.#timers) clearInterval(timer);
+    clearInterval(this.#watchdog);
+    clearTimeout(this.#heartbeat);
     registry.close();
     await this.store.close();
+  }
+
+  #beat(): void {
+    const { lines } = this.#client;
+    for (const line of lines.values()) line.first?.ask('heartbeat');
+    // Beyond 60,000 names the beat slows to spare Redis, but stays well within the 5 s that a presence lasts.
+    const stretch = Math.min(Math.max(lines.size / 60_000, 1), 1.6);
+    this.#heartbeat = backgroundTimeout(() => this.#beat(), HEARTBEAT_MS * stretch);
   }
 
   /** Finds nothing for the id of a name that `once` keeps, which is no longer its ticket's. */

@@ -26,7 +26,8 @@ export interface Ticket {
 
 /**
  * What to do if the lock is taken: give up; queue; queue, with a request that may be put off for a few
- * milliseconds; or be woken when it is free.
+ * milliseconds; be woken when it is free; or stay in the queue. That last is the periodic request of a client's
+ * first waiter: it is answered like `queue`, but other requests may overtake it.
  */
 export type IfBusy = 'fail' | 'queue' | 'queue-later' | 'watch' | 'heartbeat';
 

@@ -4,40 +4,42 @@ const { sep } = require('node:path');
 
 const LUA = 'stores/redis/lua-source.js';
 
-/** For each, the edits: [file in dist/, what to find, what to put there]. */
+/** For each, the edits: [file in dist/, what to find, what to put there]. Most Lua is in several scripts. */
 const DEFECTS = {
   'a writer is admitted beside readers': [
-    [LUA, "lock.mode == 'x' or mode == 'x' then", "lock.mode == 'x' then"],
+    [LUA, /not lock.shared or mode == 'x' then/g, 'not lock.shared then'],
   ],
-  'a semaphore admits a permit too many': [[LUA, '<= capacity)', '<= capacity + 1)']],
+  'a semaphore admits a permit too many': [[LUA, /<= tonumber\(capacity\)/g, '<= capacity + 1']],
   'the signal aborts after the lease': [
     ['leasing/lease.js', 'return expiresAt -', 'return expiresAt + 400 -'],
   ],
   'a holder that is cut off is not told': [
     ['leasing/lease.js', /(?<=^ +#setAlarm\(\) \{)/m, 'if (!this.fixed) return;'],
   ],
-  'once keeps nothing': [[LUA, 'if keep then', 'if false then']],
-  'the queue is served from its tail': [[LUA, "lock.queue, '0', '0')", "lock.queue, '-1', '-1')"]],
+  'once keeps nothing': [[LUA, /if keep then/g, 'if false then']],
+  'the queue is served from its tail': [
+    [LUA, /'ZRANGE', lock.queue, '0', '1'/g, "'ZREVRANGE', lock.queue, '0', '1'"],
+  ],
   'tokens start over': [
-    ['ownership/owner.js', 'this.token = lease.token', 'this.token = lease.token % 1e5 + 1'],
+    ['ownership/owner.js', 'this.token = token', 'this.token = token % 1e5 + 1'],
   ],
   're-entries do not take turns': [
     ['ownership/section.js', 'this.#used + child.#weight <=', 'child.#weight <='],
   ],
   'a relay has too many turns': [
-    [LUA, 'RELAY_TURNS = 16', 'RELAY_TURNS = 32'],
+    [LUA, /RELAY_TURNS = 2000, 5000, 16/g, 'RELAY_TURNS = 2000, 5000, 32'],
     ['stores/store.js', 'RELAY_TURNS = 16', 'RELAY_TURNS = 32'],
-    ['leasing/lease.js', 'RELAY_MS = 50', 'RELAY_MS = 500'],
+    ['leasing/relay.js', 'RELAY_MS = 50', 'RELAY_MS = 500'],
   ],
-  'a relay lasts too long': [['leasing/lease.js', 'RELAY_MS = 50', 'RELAY_MS = 500']],
-  'a relay serves latecomers': [['leasing/wait.js', 'this.sequence < before', 'true']],
+  'a relay lasts too long': [['leasing/relay.js', 'RELAY_MS = 50', 'RELAY_MS = 500']],
+  'a relay serves latecomers': [['leasing/relay.js', 'lateFrom: last.wait.sequence + 1', 'lateFrom: Infinity']],
   'waiters are never woken': [
     ['leasing/wait.js', /(?<=^ +offer\(grant\) \{)/m, 'return;'],
     ['leasing/line.js', /(?<=^ +wake\(ms\) \{)/m, 'return;'],
   ],
-  'a key outlives its use': [[LUA, "call('UNLINK', lock.state)", "call('SET', lock.state .. ':old', 1)"]],
+  'a key outlives its use': [[LUA, /call\('UNLINK', lock.state\)/g, "call('SET', lock.state .. ':old', 1)"]],
   'a rejection goes unhandled': [
-    ['leasing/lease.js', /(?<=^ +downgrade\(\) \{)/m, 'Promise.reject(new Error("stray"));'],
+    ['leasing/lease.js', /(?<=^ +async extend\(ms\) \{)/m, 'Promise.reject(new Error("stray"));'],
   ],
 };
 

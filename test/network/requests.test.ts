@@ -26,7 +26,7 @@ scenario('the operations of one tick share one request', async (scene) => {
 
   // Subscribing makes the client look for its holds once.
   const sorted = requests()
-    .map((operations) => operations.filter((name) => name !== 'renew').sort())
+    .map((operations) => operations.filter((name) => name !== 'renew').sort((a, b) => a.localeCompare(b)))
     .filter(({ length }) => length > 0);
   expect(sorted).toEqual([names.map(() => 'acquire'), [...names.map(() => 'release'), 'status']]);
 });

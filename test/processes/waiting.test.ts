@@ -43,7 +43,7 @@ scenario('30 waiters in 3 processes enter in order of arrival, and send only hea
     expect(commands.filter((command) => command.source === source).length).toBeLessThanOrEqual(beats + 1);
   }
   for (const { args } of commands.filter(({ args }) => args.length > 1)) {
-    expect(operationsIn(args.at(-1))).toEqual(['acquire']);
+    expect(operationsIn(args.join(' '))).toEqual(['acquire']);
   }
 
   await hold.release();

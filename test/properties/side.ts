@@ -79,7 +79,7 @@ export class Side {
   }
 
   heartbeat(number: number): Request {
-    return this.#ask(number, 'queue', this.#tickets[number].rank);
+    return this.#ask(number, 'heartbeat', this.#tickets[number].rank);
   }
 
   renew(number: number, minutes: number, count: number, downgrade: boolean): Request {

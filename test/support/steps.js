@@ -4,8 +4,14 @@ const { until } = require('.');
 
 const HEARTBEAT_MS = 2000;
 
-/** The names of the operations in a script's JSON argument. */
-const operationsIn = (text) => text.match(/(?<=,")[a-z_]{2,}(?=",\d+[,\]])/g) ?? [];
+/** The names of the operations in the text of requests. A heartbeat is an acquire that the store may put off. */
+function operationsIn(text) {
+  const { SCRIPTS } = require('../../src/stores/redis/lua-source');
+  const alone = ['acquire', 'renew', 'release'].filter((name) => text.includes(SCRIPTS[name].sha));
+  const groups = [...text.matchAll(/\["([a-z_]+)",(\[".*?"\]),\[/g)];
+  const batched = groups.flatMap(([, name, firsts]) => JSON.parse(firsts).map(() => name));
+  return [...alone, ...batched].map((name) => (name === 'heartbeat' ? 'acquire' : name));
+}
 
 const range = (count) => Array.from({ length: count }, (_, index) => index);
 

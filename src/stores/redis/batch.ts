@@ -1,130 +1,96 @@
-import { backgroundTimeout, inRootContext } from '../../timers';
+import { LockUsageError } from '../../errors';
+import { quote } from '../../printable';
 import { StoreError } from '../store';
-import { failure } from './failures';
-import type { Keys } from './keys';
-import type { Link, ScriptCall } from './link';
-import { AcquireOperation, errorOf, type Operation, type Run } from './operations';
-import type { Topology } from './topology';
-import type { WireFailure, WireReply } from './wire';
+import type { Batcher } from './batcher';
+import { refusal } from './failures';
+import type { Link } from './link';
+import type { Operation } from './operations';
+import type { WireNotice } from './wire';
 
-// Small enough that a script is over in about a millisecond, and that Redis runs one while Node builds the next.
-const MAX_OPERATIONS = 64;
-const LATER_MS = 5;
+/** Operations on one slot that one run of a script carries out. */
+export class Batch {
+  readonly operations: Operation[] = [];
+  script: Operation['script'] = 'batch';
+  link: Link | undefined;
+  /** Whether it may grant or renew, which replicas must confirm, and whether it speaks for a waiter. */
+  claims = false;
+  waits = false;
+  /** On the monotonic clock; no lease that it gave began earlier. */
+  sentAt = 0;
+  /** True if replicas have its writes or need not; an error if they were asked in vain. */
+  confirmed: boolean | StoreError = false;
 
-export interface BatchListener {
-  replied(reply: WireReply, run: Run): void;
-  /** An operation on this lock may have run, and the notices in its reply are gone. */
-  unanswered(name: string): void;
+  constructor(
+    readonly batcher: Batcher,
+    readonly slot: number,
+    readonly isHeartbeat: boolean,
+  ) {}
+
+  add(operation: Operation): void {
+    const { verb, script, claims } = operation;
+    if (this.operations.push(operation) === 1 || script === 'manage') this.script = script;
+    else if (this.script !== 'manage') this.script = 'batch';
+    this.claims ||= claims;
+    this.waits ||= verb === 'acquire' || this.isHeartbeat;
+  }
+
+  /** The arguments of EVAL or EVALSHA. Called right before they are sent. */
+  encode(script: string, now: number, reconnected: boolean): string[] {
+    const { keys, sender } = this.batcher.client;
+    const { name, first, others } = this.operations[0]!;
+    this.sentAt = now;
+    if (this.script === 'renew') return [script, '1', keys.lock(name), first, ...others];
+    const prefix = keys.helperPrefix(this.slot);
+    const args = [script, `${1 + 4 * this.operations.length}`, `${prefix}token`];
+    for (const { name } of this.operations) {
+      const stem = prefix + name;
+      args.push(keys.lock(name), `${stem}:state`, `${stem}:queue`, `${stem}:leases`);
+    }
+    args.push(`${now} ${+reconnected}${sender}`);
+    if (this.script === 'batch' || this.script === 'manage') args.push(groupsOf(this.operations));
+    else args.push(first, ...others);
+    return args;
+  }
+
+  succeed(reply: string, confirmed: boolean | StoreError): void {
+    type Parsed = [results: (string | { failed?: string })[], notices?: WireNotice[]];
+    const parsed: Parsed = reply.startsWith('[') ? JSON.parse(reply) : [[reply]];
+    this.confirmed = confirmed;
+    this.operations.forEach((operation, index) => {
+      const result = parsed[0][index];
+      const failed = typeof result === 'object' && result.failed;
+      if (failed) this.batcher.fail([operation], this.#explain(operation, new Error(failed)), this.link);
+      else operation.succeed(result as never, this);
+    });
+    this.batcher.client.replied(parsed[1], confirmed === true);
+  }
+
+  fail(error: StoreError): void {
+    // The script of one operation leaves it to Redis to report that operation's failure.
+    const { operations, link } = this;
+    const isInScript = error.cause.message.includes('user_script');
+    this.batcher.fail(operations, isInScript ? this.#explain(operations[0]!, error.cause) : error, link);
+  }
+
+  #explain({ name }: Operation, cause: Error): Error {
+    const { keys } = this.batcher.client;
+    const { message, transient } = refusal(cause);
+    const foreign = /foreign (key|counter)/.exec(message)?.[1];
+    if (!foreign) return new StoreError(message, cause, transient, true);
+    const key = quote(foreign === 'key' ? keys.lock(name) : `${keys.helperPrefix(this.slot)}token`);
+    const problem = `cannot use the key ${key}, which holds other data and was left alone.`;
+    return new LockUsageError(name, `${problem} Choose another name or prefix.`);
+  }
 }
 
-/** Gathers the operations of one tick, and sends them as one script run per slot. */
-export class Batcher {
-  readonly #topology: Topology;
-  readonly #keys: Keys;
-  /** The start of every request's JSON list. */
-  readonly #opening: string;
-  readonly #listener: BatchListener;
-  #pending: Operation[] = [];
-  #scheduled = false;
-  #later: NodeJS.Timeout | undefined;
-
-  /** @param sender What lua/lib/request.lua expects to be told about the client. */
-  constructor(topology: Topology, keys: Keys, sender: unknown[], listener: BatchListener) {
-    this.#topology = topology;
-    this.#keys = keys;
-    this.#opening = `${JSON.stringify(sender).slice(0, -1)},`;
-    this.#listener = listener;
+/** Each value costs Redis a third of a command, so what neighbours have in common is sent once. */
+function groupsOf(operations: Operation[]): string {
+  const groups: [verb: string, firsts: string[], others: string[]][] = [];
+  for (const { verb, first, others } of operations) {
+    const last = groups.at(-1);
+    const isAlike = last?.[0] === verb && last[2].length === others.length;
+    if (isAlike && last[2].every((value, index) => value === others[index])) last[1].push(first);
+    else groups.push([verb, [first], others]);
   }
-
-  /** @param later Wait a few milliseconds for another operation to travel with. */
-  add(operation: Operation, later = false): void {
-    this.#pending.push(operation);
-    if (this.#scheduled) return;
-    if (later) {
-      this.#later ??= backgroundTimeout(this.flush, LATER_MS);
-    } else {
-      this.#scheduled = true;
-      inRootContext(this.#schedule);
-    }
-  }
-
-  readonly #schedule = (): void => process.nextTick(this.flush);
-
-  readonly flush = (): void => {
-    this.#scheduled = false;
-    if (this.#later) clearTimeout(this.#later);
-    this.#later = undefined;
-    const operations = this.#pending;
-    if (operations.length === 0) return;
-    this.#pending = [];
-    this.#route(operations, true);
-  };
-
-  #route(operations: Operation[], mayDiscover: boolean): void {
-    const open = new Map<number, Operation[]>();
-    const calls = new Map<Link, ScriptCall[]>();
-    const unrouted: Operation[] = [];
-    for (const operation of operations) {
-      const slot = this.#keys.slot(operation.name);
-      const batch = open.get(slot);
-      if (batch && batch.length < MAX_OPERATIONS) {
-        batch.push(operation);
-        continue;
-      }
-      const link = this.#topology.link(slot);
-      if (!link) {
-        unrouted.push(operation);
-        continue;
-      }
-      const fresh = [operation];
-      open.set(slot, fresh);
-      if (!calls.has(link)) calls.set(link, []);
-      calls.get(link)!.push(this.#callFor(link, slot, fresh));
-    }
-    for (const [link, itsCalls] of calls) link.run(itsCalls);
-    if (unrouted.length === 0) return;
-
-    const failAll = (error: Error): void => this.#fail(unrouted, failure(error, false, true));
-    if (!mayDiscover) return failAll(new Error('no node of the Cluster serves its slot'));
-    this.#topology.discover().then(() => this.#route(unrouted, false), failAll);
-  }
-
-  #callFor(link: Link, slot: number, operations: Operation[]): ScriptCall {
-    let sentAt = 0;
-    return {
-      claims: () => operations.some((operation) => operation.claims),
-      waits: () => operations.some((operation) => operation instanceof AcquireOperation),
-      encode: () => {
-        const keys = this.#keys.declared(slot, operations);
-        sentAt = Math.floor(performance.now());
-        const input: unknown[] = [sentAt, link.hasJustReconnected(sentAt)];
-        for (const operation of operations) operation.encode(input);
-        return [String(keys.length), ...keys, this.#opening + JSON.stringify(input).slice(1)];
-      },
-      succeed: (text, confirmed) => {
-        const reply = JSON.parse(text) as WireReply;
-        const run = { sentAt, confirmed };
-        for (let i = 0; i < operations.length; i++) {
-          const operation = operations[i]!;
-          const result = reply.results[i];
-          const error = typeof result === 'object' && errorOf(result as WireFailure, operation);
-          if (error) this.#fail([operation], error, link);
-          else operation.succeed(result as never, run);
-        }
-        this.#listener.replied(reply, run);
-      },
-      fail: (error) => {
-        this.#fail(operations, error, link);
-        if (error.mayRun) for (const { name } of operations) this.#listener.unanswered(name);
-      },
-    };
-  }
-
-  #fail(operations: Operation[], error: Error, link?: Link): void {
-    if (error instanceof StoreError && error.transient) {
-      link?.leaveIfDemoted(error);
-      this.#topology.doubt();
-    }
-    for (const operation of operations) operation.fail(error);
-  }
+  return JSON.stringify(groups);
 }

@@ -8,56 +8,45 @@ import type { WireNotice } from './wire';
 
 /** The client's one channel. Passes the notices from there, and those that ride on replies, to its listener. */
 export class Inbox {
-  readonly #client: StoreClient;
-  readonly #topology: Topology;
-  readonly #keys: Keys;
-  readonly #stallMs: number;
-  readonly #resume: (name: string) => void;
   #subscriber: Subscriber | undefined;
   #dials = 0;
   #pingedAt = 0;
   #closed = false;
 
   constructor(
-    client: StoreClient,
-    topology: Topology,
-    keys: Keys,
-    stallMs: number,
-    resume: (name: string) => void,
-  ) {
-    this.#client = client;
-    this.#topology = topology;
-    this.#keys = keys;
-    this.#stallMs = stallMs;
-    this.#resume = resume;
-  }
+    private readonly client: StoreClient,
+    private readonly topology: Topology,
+    private readonly keys: Keys,
+    private readonly stallMs: number,
+    private readonly resume: (name: string) => void,
+  ) {}
 
   /**
    * Subscribes, once a server is known. Requests do not wait for that: the script sees whether a waiter
    * listens, and `resync` makes up for what was missed.
    */
   open(): void {
-    if (this.#subscriber || this.#closed || this.#topology.links().length === 0) return;
+    if (this.#subscriber || this.#closed || this.topology.links().length === 0) return;
     this.#pingedAt = performance.now();
     this.#dials = Math.floor(Math.random() * 1000);
     this.#subscriber = new Subscriber(
       // In Cluster any node will do, since messages reach them all.
       (options) => {
-        const links = this.#topology.links();
+        const links = this.topology.links();
         return links[this.#dials++ % links.length]!.dial(options);
       },
-      this.#stallMs,
+      this.stallMs,
       {
         subscribe: async (connection) => {
           try {
-            await connection.answer(connection.redis.subscribe(this.#keys.channelPrefix + this.#client.id));
+            await connection.answer(connection.redis.subscribe(this.keys.channelPrefix + this.client.id));
           } catch (error) {
             if (!isReply(error as Error) || !/NOPERM|unknown command/.test((error as Error).message))
               throw error;
-            this.warnOfMissingRight();
+            this.#warnOfMissingRight();
             return this.close();
           }
-          this.#client.listener.resync();
+          this.client.listener.resync();
         },
         receive: (_channel, message) => this.#receive(message),
       },
@@ -73,8 +62,8 @@ export class Inbox {
 
   /** @param confirmed Whether a grant counts without the word of a replica. */
   deliver(notice: WireNotice, confirmed: boolean): void {
-    const { listener } = this.#client;
-    const name = this.#keys.nameOf(notice[1]);
+    const { listener } = this.client;
+    const name = this.keys.nameOf(notice[1]);
     switch (notice[0]) {
       case 'granted':
         return listener.granted(name, notice[2], {
@@ -89,15 +78,17 @@ export class Inbox {
       case 'wake':
         return listener.wake(name, notice[2]);
       case 'unsettled':
-        return this.#resume(name);
+        return this.resume(name);
+      case 'mute':
+        return this.#warnOfMissingRight();
     }
   }
 
-  warnOfMissingRight(): void {
-    this.#client.listener.warn(
+  #warnOfMissingRight(): void {
+    this.client.listener.warn(
       'NO_CHANNEL_ACCESS',
       'This Redis user may not use the channels of the locks, so waiters are woken only by their heartbeat, ' +
-        `up to ${HEARTBEAT_MS} ms late. Add the ACL rights &${this.#keys.scanPattern(`${RESERVED_PREFIX}*`)} +subscribe +publish.`,
+        `up to ${HEARTBEAT_MS} ms late. Add the ACL rights &${this.keys.scanPattern(`${RESERVED_PREFIX}*`)} +subscribe +publish.`,
     );
   }
 
@@ -111,11 +102,11 @@ export class Inbox {
     let slot: number;
     try {
       notice = JSON.parse(message) as WireNotice;
-      slot = this.#keys.slot(this.#keys.nameOf(notice[1]));
+      slot = this.keys.slot(this.keys.nameOf(notice[1]));
     } catch {
       // Not ours: anybody can publish on a channel.
       return;
     }
-    this.deliver(notice, this.#topology.link(slot)?.standsAlone ?? false);
+    this.deliver(notice, this.topology.link(slot)?.standsAlone ?? false);
   }
 }

@@ -33,26 +33,9 @@ export class Keys {
     return this.#cluster ? slotOf(this.lock(name)) : 0;
   }
 
-  /** The KEYS of a script run. The script derives the helper keys itself; only Cluster must be told them. */
-  declared(slot: number, locks: readonly { name: string }[]): string[] {
-    // The tag puts them in the slot whatever braces a name has.
-    const helperPrefix = this.#cluster ? `${this.channelPrefix}{${tagFor(slot)}}` : this.channelPrefix;
-    const keys = [`${helperPrefix}token`];
-    for (const { name } of locks) keys.push(this.lock(name));
-    if (!this.#cluster) return keys;
-    for (const name of new Set(locks.map(({ name }) => name))) {
-      keys.push(
-        `${helperPrefix}${name}:state`,
-        `${helperPrefix}${name}:queue`,
-        `${helperPrefix}${name}:leases`,
-      );
-    }
-    return keys;
-  }
-
-  /** Where a name begins in its key, as Lua counts. */
-  get nameStart(): number {
-    return Buffer.byteLength(this.#prefix) + 1;
+  /** What the keys other than a lock's hash begin with. The tag puts them in the slot whatever braces a name has. */
+  helperPrefix(slot: number): string {
+    return this.#cluster ? `${this.channelPrefix}{${tagFor(slot)}}` : this.channelPrefix;
   }
 
   /** The SCAN pattern for the locks whose names match a glob. */

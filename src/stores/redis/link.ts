@@ -1,30 +1,21 @@
-import { createHash } from 'node:crypto';
+import { Command, Redis } from 'ioredis';
 import type { Warn } from '../../events';
 import { inRootContext } from '../../timers';
 import type { StoreError } from '../store';
+import type { Batch } from './batch';
 import { Connection, type Dial } from './connection';
 import { failure } from './failures';
-import { LUA_SOURCE } from './lua-source';
+import { SCRIPTS } from './lua-source';
 import { infoField, Replicas, type AskSentinels } from './replicas';
 
-const LUA_SHA = createHash('sha1').update(LUA_SOURCE).digest('hex');
 const REDIAL_MS = 40;
 const SUSPECT_MS = 1000;
 // As long as a waiter lasts without a heartbeat.
 const RECONNECTED_MS = 5000;
-
-/** One run of the script. */
-export interface ScriptCall {
-  /** Whether it may grant or renew, which replicas must confirm. */
-  claims(): boolean;
-  /** Whether it speaks for a waiter. Asking the replicas is how a waiter learns that its primary was replaced. */
-  waits(): boolean;
-  /** The number of keys, the keys and the arguments. Called right before they are sent. */
-  encode(): string[];
-  /** `confirmed`: true if replicas have the writes or need not; an error if they were asked in vain. */
-  succeed(reply: string, confirmed: boolean | StoreError): void;
-  fail(error: StoreError): void;
-}
+// A request waits behind at most this many heartbeats, which take Redis about 10 ms.
+const MAX_HEARTBEATS = 1024;
+// But this many go in each millisecond regardless, or a flood of requests would cost the waiters their places.
+const LEAST_HEARTBEATS = 64;
 
 export interface LinkSettings {
   readonly stallMs: number;
@@ -33,19 +24,38 @@ export interface LinkSettings {
   readonly warn: Warn;
 }
 
-type Evaluate = (script: string, args: string[]) => Promise<string>;
+/** Never fails: a script that is missing is sent whole. */
+function loadScripts(connection: Connection): Promise<unknown> {
+  const loads = Object.values(SCRIPTS).map(({ source }) => connection.redis.script('LOAD', source));
+  return connection.answer(Promise.allSettled(loads));
+}
 
-/** The way to one primary: runs the script there, on a new connection whenever the last has failed. */
+/** `call` would flatten and convert the arguments, which takes longer than making them. */
+function send(redis: Redis, name: string, args: string[]): Promise<string> {
+  // The application's client may come from another copy of ioredis, with another Command.
+  if (!(redis instanceof Redis)) return (redis as Redis).call(name, args) as Promise<string>;
+  const command = new Command(name, [], { replyEncoding: 'utf8' });
+  command.args = args;
+  return redis.sendCommand(command) as Promise<string>;
+}
+
+/** The way to one primary: runs batches there, on a new connection whenever the last has failed. */
 export class Link {
   readonly dial: Dial;
   readonly #settings: LinkSettings;
   readonly #replicas: Replicas;
-  /** The newest connection, and the same once it is ready for calls. */
+  /** The newest connection, and the same once it is ready for batches. */
   #dialled: Connection | undefined;
   #connection: Connection | undefined;
   #opened: Promise<Connection> | undefined;
-  /** While connecting or confirming, calls gather here. */
-  #held: ScriptCall[] | undefined;
+  #batches: Batch[] = [];
+  readonly #heartbeats: { batch: Batch; dueAt: number }[] = [];
+  #heartbeatsUnderWay = 0;
+  /** While connecting or loading the scripts. */
+  #paused = false;
+  /** The newest WAIT, and the same until it has been sent. */
+  #lastWait: Promise<unknown> = Promise.resolve();
+  #nextWait: Promise<true | StoreError> | undefined;
   #refused: { error: unknown; until: number } | undefined;
   #connectedAt = 0;
   #reconnectedAt = -Infinity;
@@ -66,27 +76,30 @@ export class Link {
     return this.#connection !== undefined && !this.#needsConfirmation;
   }
 
-  hasJustReconnected(now: number): boolean {
-    return now - this.#reconnectedAt < RECONNECTED_MS;
+  add(batch: Batch): void {
+    if (!batch.isHeartbeat) return void this.#batches.push(batch);
+    const after = this.#heartbeats.at(-1)?.dueAt ?? performance.now();
+    this.#heartbeats.push({ batch, dueAt: after + batch.operations.length / LEAST_HEARTBEATS });
   }
 
-  run(calls: ScriptCall[]): void {
-    if (this.#held) {
-      for (const call of calls) this.#held.push(call);
-      return;
+  /** Writes what was added to the socket, at once if there is one. Heartbeats go last, and some at a time. */
+  flush(): void {
+    while (this.#heartbeats[0]) {
+      if (this.#heartbeatsUnderWay >= MAX_HEARTBEATS && performance.now() < this.#heartbeats[0].dueAt) break;
+      const { batch } = this.#heartbeats.shift()!;
+      this.#heartbeatsUnderWay += batch.operations.length;
+      this.#batches.push(batch);
     }
+    const batches = this.#batches;
     const connection = this.#connection;
-    if (!connection) return this.#holdUntil(this.open(), calls);
-    // A failure here is the connection's, and fails the calls beside it too.
-    if (this.#replicas.isRecountDue() && calls.some((call) => call.claims())) {
-      this.#replicas.count(connection).catch(() => {});
-    }
-    // One WAIT at a time: each blocks the connection, and a row of them would add up their timeouts.
-    if (this.#needsConfirmation && calls.some((call) => call.claims() || call.waits())) {
-      return this.#holdUntil(this.#runConfirmed(connection, calls), []);
-    }
-    for (const call of calls)
-      this.#send(connection, call, (reply) => call.succeed(reply, !this.#needsConfirmation));
+    if (this.#paused || batches.length === 0) return;
+    if (!connection) return this.#pauseFor(this.open());
+    this.#batches = [];
+    // In Cluster each slot has a batch of its own, and one system call for each would cost more than all else.
+    const socket = this.#settings.cluster ? connection.redis.stream : undefined;
+    socket?.cork();
+    for (const batch of batches) this.#send(connection, batch, 'evalsha');
+    socket?.uncork();
   }
 
   /** A demoted primary stays demoted however often it is asked, while a new connection may reach its successor. */
@@ -115,7 +128,7 @@ export class Link {
       await Promise.all([
         this.#replicas.count(connection),
         // Both are optional: NOSCRIPT loads the script as well, and the policy is only advice.
-        connection.answer(connection.redis.script('LOAD', LUA_SOURCE)).catch(() => {}),
+        loadScripts(connection),
         connection.answer(connection.redis.info('memory')).then(
           (info) => this.#checkEviction(info),
           () => {},
@@ -141,65 +154,63 @@ export class Link {
     );
   }
 
-  #holdUntil(step: Promise<unknown>, calls: ScriptCall[]): void {
-    const held = (this.#held = calls);
+  #pauseFor(step: Promise<unknown>): void {
+    this.#paused = true;
+    const resume = (error?: StoreError): void => {
+      this.#paused = false;
+      if (error) for (const batch of this.#batches.splice(0)) this.#finish(batch, error);
+      this.flush();
+    };
     step.then(
-      () => {
-        this.#held = undefined;
-        if (held.length > 0) this.run(held);
-      },
-      (error: Error) => {
-        this.#held = undefined;
-        const failed = failure(error, false, this.#settings.cluster);
-        for (const call of held) call.fail(failed);
-      },
+      () => resume(),
+      (error: Error) => resume(failure(error, false, this.#settings.cluster)),
     );
   }
 
-  async #runConfirmed(connection: Connection, calls: ScriptCall[]): Promise<void> {
-    const replies = new Map<ScriptCall, string>();
-    const reloads: Promise<void>[] = [];
-    for (const call of calls) {
-      this.#send(
-        connection,
-        call,
-        (reply) => replies.set(call, reply),
-        (reload) => reloads.push(reload),
-      );
-    }
-    let unconfirmed = await this.#replicas.confirm(connection);
-    if (reloads.length > 0) {
-      // Those calls ran after the WAIT.
-      await Promise.all(reloads);
-      unconfirmed = await this.#replicas.confirm(connection);
-    }
-    // The server may have been replaced. Connecting anew asks Sentinel or DNS, and counts the replicas.
-    const isStale = this.#replicas.isSuspect && performance.now() - this.#connectedAt > SUSPECT_MS;
-    if (unconfirmed || isStale) connection.end(unconfirmed?.cause);
-    for (const [call, reply] of replies) call.succeed(reply, unconfirmed ?? true);
-  }
-
-  #send(
-    connection: Connection,
-    call: ScriptCall,
-    onReply: (reply: string) => void,
-    onReload?: (reload: Promise<void>) => void,
-  ): void {
-    const args = call.encode();
-    const redis = connection.redis as unknown as Record<'eval' | 'evalsha', Evaluate>;
-    const fail = (error: Error): void => call.fail(failure(error, true, this.#settings.cluster));
+  #send(connection: Connection, batch: Batch, command: 'evalsha' | 'eval'): void {
+    const now = Math.floor(performance.now());
+    // A failure here is the connection's, and fails the batch too.
+    if (batch.claims && this.#replicas.isRecountDue()) this.#replicas.count(connection).catch(() => {});
+    const script = SCRIPTS[batch.script][command === 'eval' ? 'source' : 'sha'];
+    const args = batch.encode(script, now, now - this.#reconnectedAt < RECONNECTED_MS);
+    const sent = send(connection.redis, command, args);
+    // Asking the replicas is also how a waiter learns that its primary was replaced.
+    const wait = this.#needsConfirmation && (batch.claims || batch.waits) && this.#confirm(connection);
     connection.sent();
-    redis.evalsha(LUA_SHA, args).then(
+    sent.then(
       (reply) => {
         connection.received();
-        onReply(reply);
+        if (wait) void wait.then((confirmed) => this.#finish(batch, reply, confirmed));
+        else this.#finish(batch, reply, !this.#needsConfirmation);
       },
       (error: Error) => {
         connection.received();
-        if (!error.message.startsWith('NOSCRIPT')) return fail(connection.explain(error));
-        const reload = connection.answer(redis.eval(LUA_SOURCE, args)).then(onReply, fail);
-        onReload?.(reload);
+        if (!error.message.startsWith('NOSCRIPT'))
+          return this.#finish(batch, failure(connection.explain(error), true, this.#settings.cluster));
+        // The other scripts are gone too. Newer batches wait, so as not to overtake those that must be sent again.
+        if (!this.#paused) this.#pauseFor(loadScripts(connection));
+        this.#send(connection, batch, 'eval');
       },
     );
+  }
+
+  /** One WAIT at a time, for all writes before it: each blocks the connection, so their timeouts would add up. */
+  #confirm(connection: Connection): Promise<true | StoreError> {
+    return (this.#lastWait = this.#nextWait ??=
+      this.#lastWait.then(async () => {
+        this.#nextWait = undefined;
+        const error = await this.#replicas.confirm(connection);
+        // The server may have been replaced. Connecting anew asks Sentinel or DNS, and counts the replicas.
+        const isStale = this.#replicas.isSuspect && performance.now() - this.#connectedAt > SUSPECT_MS;
+        if (error || isStale) connection.end(error?.cause);
+        return error ?? true;
+      }));
+  }
+
+  #finish(batch: Batch, outcome: string | StoreError, confirmed: boolean | StoreError = false): void {
+    if (typeof outcome === 'string') batch.succeed(outcome, confirmed);
+    else batch.fail(outcome);
+    if (batch.isHeartbeat) this.#heartbeatsUnderWay -= batch.operations.length;
+    if (this.#heartbeats.length > 0) this.flush();
   }
 }

@@ -1,10 +1,27 @@
+import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 
-function load(file: string): string {
+/** Puts each file in place of the first `-- include` that names it, and leaves out lines of comment. */
+function load(file: string, included = new Set<string>()): string {
+  if (included.has(file)) return '';
+  included.add(file);
   const source = readFileSync(join(__dirname, '../../../lua', `${file}.lua`), 'utf8');
-  return source.replace(/^ *-- include (\S+)/gm, (_line, included: string) => load(included));
+  return source.replace(/^ *--(?: include (\S+))?.*\r?\n/gm, (_, other) =>
+    other ? load(other, included) : '',
+  );
 }
 
-/** The one script. The build replaces this module with its value. */
-export const LUA_SOURCE: string = load('batch');
+function script(file: string): { source: string; sha: string } {
+  const source = load(file);
+  return { source, sha: createHash('sha1').update(source).digest('hex') };
+}
+
+/** The build replaces this module with its value. */
+export const SCRIPTS = {
+  acquire: script('acquire'),
+  renew: script('renew'),
+  release: script('release'),
+  batch: script('batch'),
+  manage: script('manage'),
+};

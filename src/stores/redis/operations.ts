@@ -1,201 +1,114 @@
-// One class for each kind of operation in lua/: what it sends, and what its result means.
-import { kindConflict, LockUsageError } from '../../errors';
-import { quote } from '../../printable';
-import {
-  StoreError,
-  type Busy,
-  type Grant,
-  type IfBusy,
-  type Queued,
-  type Release,
-  type Renewal,
-  type Reply,
-  type Ticket,
-} from '../store';
-import { failure, refusal } from './failures';
-import * as wire from './wire';
+// The operations of lua/: what each sends, and what its result means.
+import { kindConflict } from '../../errors';
+import type { Mode } from '../../modes';
+import { HEARTBEAT_MS, StoreError } from '../store';
+import type { Busy, Grant, IfBusy, Queued, Release, Renewal, Reply, Ticket } from '../store';
+import type { Batch } from './batch';
+import type { Batcher } from './batcher';
+import { failure } from './failures';
+import type { SCRIPTS } from './lua-source';
+import { decodeBusy, decodeMode, encodeMode } from './wire';
 
-/** What the operations of one script run have in common. */
-export interface Run {
-  /** On the monotonic clock; no lease that this run gave began earlier. */
-  readonly sentAt: number;
-  readonly confirmed: boolean | StoreError;
-}
-
-/** What the store must hear of besides the answer. */
-export interface Aftercare {
-  waiting(name: string, now: number): void;
-  acquireUnanswered(ticket: Ticket): void;
-}
+type Answer = Reply<Grant | Queued | Busy>;
 
 export interface Operation {
+  /** The lock's name, the operation's, and that of the script which runs it when it travels alone. */
   readonly name: string;
+  readonly verb: string;
+  readonly script: keyof typeof SCRIPTS;
+  /** Its arguments. */
+  readonly first: string;
+  readonly others: string[];
   /** Whether it may grant or renew, which replicas must confirm. */
   readonly claims: boolean;
-  /** Appends its name, the number of its arguments, and those. */
-  encode(input: unknown[]): void;
-  succeed(result: never, run: Run): void;
+  succeed(result: never, batch: Batch): void;
   fail(error: Error): void;
 }
 
-/** The error that an operation's result stands for, if it is one. */
-export function errorOf(
-  { refused, detail = '', failed }: wire.WireFailure,
-  operation: Operation,
-): Error | undefined {
-  if (refused === 'kind' && operation instanceof AcquireOperation) {
-    return kindConflict(operation.name, wire.decodeMode(detail), operation.ticket.mode);
-  }
-  if (refused === 'foreign') {
-    return new LockUsageError(
-      operation.name,
-      `cannot use the key ${quote(detail)}, which holds other data and was left alone. Choose another name or prefix.`,
-    );
-  }
-  if (failed === undefined) return undefined;
-  const { message, cause, transient } = refusal(new Error(failed));
-  return new StoreError(message, cause, transient, true);
+export function acquire(batcher: Batcher, ticket: Ticket, ifBusy: IfBusy, reply: Answer): void {
+  const { client } = batcher;
+  const { id: first, name, mode, leaseMs, rank, holding, proposal } = ticket;
+  const verb = 'acquire';
+  const how = ifBusy === 'fail' || ifBusy === 'watch' ? ifBusy : '';
+  const others = [`${leaseMs}`, client.identity];
+  // Each argument costs Redis time, so those that the common ticket lacks are left off.
+  const hasMore = how || rank || holding || proposal;
+  if (hasMore || mode.kind !== 'exclusive') others.push(encodeMode(mode));
+  if (hasMore) others.push(how, rank ?? '', holding ? JSON.stringify(holding) : '');
+  if (proposal) others.push(`${proposal}`);
+
+  const fail = (error: Error): void => {
+    if (error instanceof StoreError && error.mayRun) client.acquireUnanswered(ticket);
+    reply.reject(error);
+  };
+  const succeed = (result: string, { sentAt, confirmed }: Batch): void => {
+    const token = Number(result);
+    // A waiter asks again at once, on a new connection.
+    if (confirmed instanceof StoreError && (token || rank)) return fail(confirmed);
+    const standing = confirmed ? 'full' : 'unconfirmed';
+    const expiresAt = sentAt + leaseMs;
+    if (token) return reply.resolve({ type: 'granted', token, turns: 1, expiresAt, standing });
+    const [type, detail = '', epoch, newRank] = result.split(' ');
+    if (type === 'kind') return reply.reject(kindConflict(name, decodeMode(detail), mode));
+    if (how !== 'fail') client.waiting(name, sentAt);
+    if (type === 'busy') reply.resolve(decodeBusy(name, result));
+    else reply.resolve({ type: 'queued', rank: newRank || rank, epoch, wakeMs: Number(detail) });
+  };
+  // A waiter rarely finds a grant, which a renewal then confirms.
+  const asked: Operation = { name, verb, script: verb, first, others, claims: !rank, succeed, fail };
+  batcher.add(ifBusy === 'heartbeat' ? heartbeatFor(batcher, asked, mode) : asked);
 }
 
-export class AcquireOperation implements Operation {
-  constructor(
-    readonly ticket: Ticket,
-    private readonly ifBusy: Exclude<IfBusy, 'queue-later'>,
-    private readonly reply: Reply<Grant | Queued | Busy>,
-    private readonly aftercare: Aftercare,
-  ) {}
-
-  get name(): string {
-    return this.ticket.name;
-  }
-
-  /** A heartbeat rarely finds a grant, which a renewal then confirms. */
-  get claims(): boolean {
-    return !this.ticket.rank;
-  }
-
-  encode(input: unknown[]): void {
-    const { id, mode, leaseMs, rank, holding, proposal } = this.ticket;
-    const hasMore = rank || holding || proposal;
-    input.push('acquire', hasMore ? 7 : 4, id, wire.encodeMode(mode), `${leaseMs}`, this.ifBusy);
-    if (hasMore) input.push(rank ?? false, holding ?? false, proposal ?? false);
-  }
-
-  succeed(result: string | wire.WireQueued | wire.WireBusy, { sentAt, confirmed }: Run): void {
-    const { name, leaseMs } = this.ticket;
-    // A heartbeat is repeated at once, on a new connection.
-    if (confirmed instanceof StoreError && (typeof result === 'string' || this.ticket.rank))
-      return this.fail(confirmed);
-    if (typeof result === 'string') {
-      const standing = confirmed ? 'full' : 'unconfirmed';
-      return this.reply.resolve({
-        type: 'granted',
-        token: Number(result),
-        turns: 1,
-        expiresAt: sentAt + leaseMs,
-        standing,
-      });
-    }
-    if (this.ifBusy !== 'fail') this.aftercare.waiting(name, sentAt);
-    if ('waiting' in result) this.reply.resolve(wire.decodeBusy(name, result));
-    else this.reply.resolve({ type: 'queued', rank: result.rank, epoch: result.epoch, wakeMs: result.wake });
-  }
-
-  fail(error: Error): void {
-    if (error instanceof StoreError && error.mayRun) this.aftercare.acquireUnanswered(this.ticket);
-    this.reply.reject(error);
-  }
+/** Stands in for an acquire, which follows only if the shortcut does not apply. It never does to a semaphore. */
+function heartbeatFor(batcher: Batcher, asked: Operation, { kind }: Mode): Operation {
+  const { name, first: id } = asked;
+  batcher.beating.add(id);
+  const succeed = (result: string, batch: Batch): void => {
+    // If a release has overtaken it, an acquire would bring the ticket back.
+    if (!batcher.beating.delete(id)) asked.succeed(`queued ${HEARTBEAT_MS}` as never, batch);
+    else if (result === 'ask') batcher.add(asked);
+    else asked.succeed(result as never, batch);
+  };
+  const fail = (error: Error): void => (batcher.beating.delete(id), asked.fail(error));
+  const first = kind === 'permits' ? '' : id;
+  return { name, verb: 'heartbeat', script: 'batch', first, others: [], claims: false, succeed, fail };
 }
 
-export class RenewOperation implements Operation {
-  constructor(
-    private readonly ticket: Ticket,
-    private readonly renewal: Renewal,
-    private readonly reply: Reply<boolean>,
-  ) {}
+export function renew(batcher: Batcher, ticket: Ticket, renewal: Renewal, reply: Reply<boolean>): void {
+  const { id, name, mode } = ticket;
+  const { token, leaseMs, count, adopt } = renewal;
+  const first = `${id} ${token} ${encodeMode(mode)} ${batcher.client.identity}`;
+  const others = [`${leaseMs}`, `${count}`];
+  if (adopt || mode.kind !== 'exclusive') others.push(encodeMode(mode), adopt ? 'adopt' : '');
+  const script = others.length === 2 ? 'renew' : 'batch';
+  const claims = leaseMs > 0;
 
-  get name(): string {
-    return this.ticket.name;
-  }
-
-  get claims(): boolean {
-    return this.renewal.leaseMs > 0;
-  }
-
-  encode(input: unknown[]): void {
-    const { token, leaseMs, count, adopt = false } = this.renewal;
-    input.push(
-      'renew',
-      6,
-      this.ticket.id,
-      `${token}`,
-      wire.encodeMode(this.ticket.mode),
-      leaseMs,
-      `${count}`,
-      adopt,
-    );
-  }
-
-  succeed(held: boolean, { confirmed }: Run): void {
-    if (!held || !this.claims || confirmed === true) this.reply.resolve(held);
-    else this.fail(confirmed || failure(new Error('a replica joined during the renewal'), true));
-  }
-
-  fail(error: Error): void {
-    this.reply.reject(error);
-  }
+  const fail = (error: Error): void => reply.reject(error);
+  const succeed = (result: string, { confirmed }: Batch): void => {
+    if (result === 'ask') batcher.add({ ...operation, script: 'batch' });
+    else if (result === 'gone' || !claims || confirmed === true) reply.resolve(result === 'held');
+    else fail(confirmed || failure(new Error('a replica joined during the renewal'), true));
+  };
+  const operation: Operation = { name, verb: 'renew', script, first, others, claims, succeed, fail };
+  batcher.add(operation);
 }
 
-export class ReleaseOperation implements Operation {
-  readonly claims = false;
-
-  constructor(
-    private readonly ticket: Ticket,
-    private readonly release: Release,
-    private readonly reply: Reply<true | Busy>,
-  ) {}
-
-  get name(): string {
-    return this.ticket.name;
-  }
-
-  encode(input: unknown[]): void {
-    const { id, mode } = this.ticket;
-    const { token, keepMs, relayed = false } = this.release;
-    const fence = token !== undefined && mode.kind === 'exclusive' && `${token}`;
-    if (keepMs || relayed) input.push('release', 4, id, fence, keepMs || false, relayed);
-    else input.push('release', 2, id, fence);
-  }
-
-  succeed(result: true | wire.WireBusy): void {
-    this.reply.resolve(result === true || wire.decodeBusy(this.name, result));
-  }
-
-  fail(error: Error): void {
-    this.reply.reject(error);
-  }
+export function release(batcher: Batcher, ticket: Ticket, how: Release, reply: Reply<true | Busy>): void {
+  const { id, name, mode } = ticket;
+  const { identity, redisson } = batcher.client;
+  if (batcher.beating.size > 0) batcher.beating.delete(id);
+  // The shortcut keeps nothing, and does not tell Java.
+  const isPlain = how.token !== undefined && mode.kind === 'exclusive' && !how.keepMs && !redisson;
+  const first = isPlain ? `${id} ${how.token} x ${identity}` : id;
+  const others = how.keepMs ? [`${how.keepMs}`] : [];
+  const succeed = (result: string): void => reply.resolve(result === 'released' || decodeBusy(name, result));
+  const fail = (error: Error): void => reply.reject(error);
+  batcher.add({ name, verb: 'release', script: 'release', first, others, claims: false, succeed, fail });
 }
 
 /** An operation without a ticket, whose result is passed on as it is. */
-export class QueryOperation<T> implements Operation {
-  readonly claims = false;
-
-  constructor(
-    readonly name: string,
-    private readonly call: [operation: string, ...args: string[]],
-    private readonly reply: Reply<T>,
-  ) {}
-
-  encode(input: unknown[]): void {
-    const [operation, ...args] = this.call;
-    input.push(operation, args.length, ...args);
-  }
-
-  succeed(result: T): void {
-    this.reply.resolve(result);
-  }
-
-  fail(error: Error): void {
-    this.reply.reject(error);
-  }
+export function query<T>(batcher: Batcher, name: string, verb: string, ...args: string[]): Promise<T> {
+  const [first = '', ...others] = args;
+  const operation = { name, verb, script: 'manage', first, others, claims: false } as const;
+  return new Promise((succeed, fail) => batcher.add({ ...operation, succeed, fail }));
 }

@@ -1,32 +1,14 @@
 import type { Cluster, Redis } from 'ioredis';
 import { RESERVED_PREFIX } from '../../options';
 import type { Holder, LockState, Waiter } from '../../state';
-import {
-  promised,
-  type Busy,
-  type Grant,
-  type IfBusy,
-  type Queued,
-  type Release,
-  type Renewal,
-  type Reply,
-  type Status,
-  type Store,
-  type StoreClient,
-  type Ticket,
-} from '../store';
-import { Batcher } from './batch';
+import type { Busy, Grant, IfBusy, Queued, Release, Renewal, Reply, Ticket } from '../store';
+import type { Status, Store, StoreClient } from '../store';
+import { Batcher } from './batcher';
 import { ClusterMap } from './cluster-map';
 import { failure } from './failures';
 import { Inbox } from './inbox';
 import { Keys } from './keys';
-import {
-  AcquireOperation,
-  ReleaseOperation,
-  QueryOperation,
-  RenewOperation,
-  type Aftercare,
-} from './operations';
+import * as operations from './operations';
 import { RedissonChannels } from './redisson';
 import { SingleServer } from './single-server';
 import { Sweeper } from './sweeper';
@@ -49,15 +31,8 @@ export class RedisStore implements Store {
   readonly #inbox: Inbox;
   readonly #redisson: RedissonChannels | undefined;
   readonly #sweeper = new Sweeper((ticket, release, reply) =>
-    this.#batcher.add(new ReleaseOperation(ticket, release, reply), release.relayed),
+    operations.release(this.#batcher, ticket, release, reply),
   );
-  readonly #aftercare: Aftercare = {
-    waiting: (name, now) => {
-      this.#inbox.probe(now);
-      if (!this.#closed) this.#redisson?.watch(name);
-    },
-    acquireUnanswered: (ticket) => this.#sweeper.acquireUnanswered(ticket),
-  };
   /** A client that only looks at locks needs no subscriber. */
   #acquires = false;
   #closed = false;
@@ -69,7 +44,7 @@ export class RedisStore implements Store {
     const settings = { stallMs, replicas: options.replicas, cluster, warn: client.listener.warn };
     // If this fails, the next heartbeat settles the lock.
     const resume = (name: string): Promise<boolean> =>
-      this.#query<boolean>(name, 'resume').catch(() => false);
+      operations.query<boolean>(this.#batcher, name, 'resume').catch(() => false);
 
     const keys = (this.#keys = new Keys((redis.options.keyPrefix ?? '') + options.prefix, cluster));
     const topology = (this.#topology = cluster
@@ -78,44 +53,35 @@ export class RedisStore implements Store {
     const inbox = (this.#inbox = new Inbox(client, topology, keys, stallMs, (name) => void resume(name)));
     if (options.redisson) this.#redisson = new RedissonChannels(topology, keys, cluster, stallMs, resume);
 
-    const sender = [
-      client.id,
-      wire.encodeIdentity(client.label),
-      keys.channelPrefix,
-      keys.nameStart,
-      cluster,
-      options.redisson,
-    ];
-    this.#batcher = new Batcher(topology, keys, sender, {
-      unanswered: (name) => client.listener.wake(name, 0),
-      replied: ({ notices, mute }, { confirmed }) => {
+    this.#batcher = new Batcher(topology, {
+      keys,
+      sender: `${+cluster}${+options.redisson} ${client.id} ${keys.channelPrefix}`,
+      identity: wire.encodeIdentity(client.label),
+      redisson: options.redisson,
+      waiting: (name, now) => {
+        inbox.probe(now);
+        if (!this.#closed) this.#redisson?.watch(name);
+      },
+      replied: (notices, confirmed) => {
         // In Cluster no server was known before the first reply.
         if (this.#acquires) inbox.open();
-        if (mute) inbox.warnOfMissingRight();
-        if (notices) for (const notice of notices) inbox.deliver(notice, confirmed === true);
+        if (notices) for (const notice of notices) inbox.deliver(notice, confirmed);
       },
+      unanswered: (name) => client.listener.wake(name, 0),
+      acquireUnanswered: (ticket) => this.#sweeper.acquireUnanswered(ticket),
     });
   }
 
   acquire(ticket: Ticket, ifBusy: IfBusy, reply: Reply<Grant | Queued | Busy>): void {
     const objection = this.#topology.objection?.();
     if (objection) return reply.reject(objection);
-    const later = ifBusy === 'queue-later';
     this.#acquires = true;
     this.#inbox.open();
-    this.#batcher.add(
-      new AcquireOperation(
-        ticket,
-        later || ifBusy === 'heartbeat' ? 'queue' : ifBusy,
-        reply,
-        this.#aftercare,
-      ),
-      later,
-    );
+    operations.acquire(this.#batcher, ticket, ifBusy, reply);
   }
 
   renew(ticket: Ticket, renewal: Renewal, reply: Reply<boolean>): void {
-    this.#batcher.add(new RenewOperation(ticket, renewal, reply));
+    operations.renew(this.#batcher, ticket, renewal, reply);
   }
 
   release(ticket: Ticket, release: Release, reply: Reply<true | Busy>): void {
@@ -124,20 +90,15 @@ export class RedisStore implements Store {
 
   async forceRelease(name: string, horizon: number, from = 0): Promise<void> {
     let cursor = '0';
-    do cursor = await this.#query(name, 'force_release', `${horizon}`, `${from}`, cursor);
+    do cursor = await operations.query(this.#batcher, name, 'force_release', `${horizon}`, `${from}`, cursor);
     while (cursor !== '0');
   }
 
   async status(name: string): Promise<Status | undefined> {
-    const status = await this.#query<wire.WireStatus | false>(name, 'status');
+    const status = await operations.query<wire.WireStatus | false>(this.#batcher, name, 'status');
     if (!status) return undefined;
     const mode = wire.decodeMode(status.mode);
-    return {
-      mode,
-      leaseLeftMs: status.ttl,
-      used: status.used ?? mode.weight,
-      horizon: Number(status.horizon),
-    };
+    return { mode, leaseLeftMs: status.ttl, used: status.used ?? mode.weight, horizon: +status.horizon };
   }
 
   async inspect(name: string): Promise<LockState> {
@@ -145,7 +106,7 @@ export class RedisStore implements Store {
     const holders = new Map<string, Holder>();
     const waiters: Waiter[] = [];
     for (let cursor: string | undefined = '0'; cursor !== undefined;) {
-      const page: wire.WirePage = await this.#query(name, 'inspect', cursor);
+      const page: wire.WirePage = await operations.query(this.#batcher, name, 'inspect', cursor);
       for (const holder of wire.decodeHolders(name, page)) holders.set(holder.id, holder);
       waiters.push(...wire.decodeWaiters(name, page));
       cursor = page.cursor;
@@ -182,9 +143,5 @@ export class RedisStore implements Store {
     this.#inbox.close();
     this.#redisson?.close();
     this.#topology.close();
-  }
-
-  #query<T>(name: string, operation: string, ...args: string[]): Promise<T> {
-    return promised((reply) => this.#batcher.add(new QueryOperation(name, [operation, ...args], reply)));
   }
 }

@@ -3,24 +3,6 @@ import { EXCLUSIVE, permitsOf, SHARED, type Mode } from '../../modes';
 import { describeMode, type Holder, type HoldReference, type Party, type Waiter } from '../../state';
 import { HOST, type Busy } from '../store';
 
-export interface WireFailure {
-  refused?: 'foreign' | 'kind';
-  detail?: string;
-  failed?: string;
-}
-
-export interface WireBusy {
-  owner?: string | false;
-  waiting: number;
-  wake?: number;
-}
-
-export interface WireQueued {
-  rank: string;
-  epoch: string;
-  wake: number;
-}
-
 export interface WireStatus {
   mode: string;
   ttl: number;
@@ -28,32 +10,21 @@ export interface WireStatus {
   horizon: string;
 }
 
-type WireHolder = [owner: string, count: string, ttl: number];
-type WireWaiter = [
-  id: string,
-  rank: string,
-  details: { mode: string; identity: string; holding?: HoldReference[] },
-];
+type WireDetails = { mode: string; identity: string; holding?: HoldReference[] };
 
 export interface WirePage {
   now: number;
   cursor?: string;
   // Lua encodes an empty list as {}.
-  holders: Record<number, WireHolder>;
-  waiters: Record<number, WireWaiter>;
+  holders: Record<number, [owner: string, count: string, ttl: number]>;
+  waiters: Record<number, [id: string, rank: string, details: WireDetails]>;
 }
 
 export type WireNotice =
   | [type: 'granted', key: string, id: string, token: string, expiresAt: string, fullLease: boolean]
   | [type: 'evicted', key: string, id: string, token: string]
   | [type: 'wake', key: string, ms: number]
-  | [type: 'unsettled', key: string];
-
-export interface WireReply {
-  results: unknown[];
-  notices?: WireNotice[];
-  mute?: true;
-}
+  | [type: 'unsettled' | 'mute', key: string];
 
 export function encodeMode({ kind, weight, capacity }: Mode): string {
   return kind === 'exclusive' ? 'x' : kind === 'shared' ? 'r' : `${weight}/${capacity}`;
@@ -83,8 +54,10 @@ function decodeOwner(name: string, owner: string): Party & { token: number | nul
   return { ...decodeParty(name, id, mode, identity.join(' ')), token: Number(token) };
 }
 
-export function decodeBusy(name: string, { owner, waiting, wake }: WireBusy): Busy {
-  return { type: 'busy', holder: owner ? decodeOwner(name, owner) : undefined, waiting, wakeMs: wake };
+export function decodeBusy(name: string, result: string): Busy {
+  const [, wake, waiting, ...owner] = result.split(' ');
+  const holder = owner[0] ? decodeOwner(name, owner.join(' ')) : undefined;
+  return { type: 'busy', holder, waiting: Number(waiting), wakeMs: wake ? Number(wake) : undefined };
 }
 
 /** Tokens and ranks are the server's time in microseconds, unless its clock has stepped back. */

@@ -1,17 +1,18 @@
 -- Two operations that read a lock and write nothing.
 
+-- include lib/serve
+
 local PAGE = 200
 
 -- Result  { mode, ttl, used, horizon }, or false if the lock is free. Every token so far is below `horizon`.
 local function status(lock)
-  holders.load(lock)
   if not lock.mode then
     return false
   end
-  local used = lock.used
-  if has_shares(lock) then
-    for _, owner in ipairs(call('ZRANGEBYSCORE', lock.leases, '-inf', now_ms() - 1, 'LIMIT', 0, PAGE)) do
-      used = used - weight_of((select(3, holders.parse(owner))))
+  local used = lock.shared and tonumber(call('HGET', lock.state, 'used') or 0) or nil
+  if lock.shared then
+    for _, owner in ipairs(call('ZRANGEBYSCORE', lock.leases, '-inf', now() - 1, 'LIMIT', 0, PAGE)) do
+      used = used - weight_of((select(3, string.match(owner, OWNER))))
     end
   end
   return { mode = lock.mode, ttl = lock.ttl, used = used, horizon = take_tokens(0) }
@@ -22,13 +23,12 @@ end
 -- cursor  "0" at first, then what the last page returned: an HSCAN cursor, or "(" and a rank
 -- Result  { now, cursor, holders = { { owner, count, ttl } }, waiters = { { id, rank, details } } }
 local function inspect(lock, cursor)
-  holders.load(lock)
-  local page = { now = now_ms(), holders = {}, waiters = {} }
+  local page = { now = now(), holders = {}, waiters = {} }
   if string.sub(cursor, 1, 1) ~= '(' then
     local next_cursor, owners = unpack(call('HSCAN', lock.key, cursor, 'COUNT', PAGE))
     for i = 1, #owners, 2 do
-      local deadline = has_shares(lock) and call('ZSCORE', lock.leases, owners[i])
-      local ttl = deadline and deadline - now_ms() or lock.ttl
+      local deadline = lock.shared and call('ZSCORE', lock.leases, owners[i])
+      local ttl = deadline and deadline - now() or lock.ttl
       if ttl >= 0 then
         page.holders[#page.holders + 1] = { owners[i], owners[i + 1], ttl }
       end
@@ -42,7 +42,7 @@ local function inspect(lock, cursor)
 
   local tickets = call('ZRANGEBYSCORE', lock.queue, cursor, '+inf', 'WITHSCORES', 'LIMIT', 0, PAGE)
   for i = 1, #tickets, 2 do
-    local details = queue.read(lock, tickets[i])
+    local _, details = read_waiter(lock, tickets[i])
     if details then
       page.waiters[#page.waiters + 1] = { tickets[i], tickets[i + 1], details }
     end

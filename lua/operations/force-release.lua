@@ -5,23 +5,24 @@
 -- cursor  "0" at first, then the last result. Many shares take several runs, so as not to hold up the server
 -- Result  the next cursor; "0" when done
 
+-- include lib/settle
+
 local function force_release(lock, before, from, cursor)
-  holders.load(lock)
   if not lock.mode then
     return '0'
   end
   local next_cursor, owners = unpack(call('HSCAN', lock.key, cursor, 'COUNT', 100))
   for i = 1, #owners, 2 do
     local owner = owners[i]
-    local id, fence = holders.parse(owner)
+    local id, token = string.match(owner, OWNER)
     if not id and from == '0' then
       call('DEL', lock.key)
       lock.mode = nil
-    elseif id and tonumber(fence) >= tonumber(from) and tonumber(fence) < tonumber(before) then
-      holders.remove(lock, owner)
-      notify(client_of(id), { 'evicted', lock.key, id, fence })
+    elseif id and tonumber(token) >= tonumber(from) and tonumber(token) < tonumber(before) then
+      remove_holder(lock, owner)
+      notify(string.match(id, '^[^:]*'), { 'evicted', lock.key, id, token })
     end
   end
-  hand_over(lock)
+  settle(lock, true)
   return next_cursor
 end

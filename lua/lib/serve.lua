@@ -1,0 +1,83 @@
+-- Granting to the head of the queue while it fits, and telling the clients.
+
+-- include lib/admit
+-- include lib/presence
+-- include lib/notices
+
+local function leave_queue(lock, id)
+  if call('ZREM', lock.queue, id) == 1 then
+    call('HDEL', lock.state, id)
+  end
+end
+
+-- Returns a ticket's client, and unless they have lapsed, its details and what read_presence gives.
+local function read_waiter(lock, id)
+  local client = string.match(id, '^[^:]*')
+  local stored = call('HMGET', lock.state, id, client)
+  local left, _, clock_offset, listens = read_presence(stored[2])
+  return client, left and stored[1] and cjson.decode(stored[1]), left, clock_offset, listens
+end
+
+-- Another client's grant runs only as long as its presence, until that client claims it with a renewal.
+-- So a frozen waiter costs seconds, not a lease. The notice gives the deadline on the client's own clock.
+local function grant(lock, id, client, details, presence_left, clock_offset)
+  local is_sender = client == sender.id
+  local ttl = is_sender and details.lease or math.min(details.lease, presence_left)
+  local expires_at = ttl + (is_sender and sender.clock or now() + clock_offset)
+  -- The deletion comes first so that locks are handed on when Redis is out of memory.
+  leave_queue(lock, id)
+  local token = take_tokens(RELAY_TURNS)
+  add_holder(lock, id, token, details.mode, details.identity, ttl)
+  notify(client, { 'granted', lock.key, id, token, expires_at .. '', is_sender })
+  return ttl + 0
+end
+
+-- Returns true if the queue is empty and a newcomer may be admitted.
+-- `yield_left` is for how long it is Java's turn, if it is.
+local function serve_queue(lock, yield_left)
+  -- Set when the lock may come free with no release, and before the next waiter's heartbeat.
+  local wake_in = yield_left
+  while true do
+    local id, second = unpack(call('ZRANGE', lock.queue, '0', '1'))
+    if not id then
+      if not (lock.shared or yield_left) then
+        call('UNLINK', lock.state)
+      end
+      return not yield_left
+    elseif lock.mode == 'x' and not wake_in then
+      return false
+    elseif sender.steps_left == 0 then
+      notify(sender.id, { 'unsettled', lock.key })
+      return false
+    end
+    sender.steps_left = sender.steps_left - 1
+
+    local client, details, presence_left, clock_offset, listens = read_waiter(lock, id)
+    -- A client that lost its subscriber has most likely died. Ending its presence passes over all its tickets.
+    -- But when the sender has just had to reconnect, the others are probably still doing so.
+    local must_listen = details and listens and client ~= sender.id and not sender.reconnected
+    if must_listen and subscribers('NUMSUB', sender.channel_prefix .. client) == 0 then
+      call('HDEL', lock.state, client)
+      details = nil
+    end
+
+    if not details then
+      leave_queue(lock, id)
+    elseif yield_left or not admits(lock, details.mode) then
+      if wake_in then
+        notify(client, { 'wake', lock.key, wake_in })
+      end
+      return false
+    elseif details.watch then
+      leave_queue(lock, id)
+      notify(client, { 'wake', lock.key, 0 })
+    else
+      local ttl = grant(lock, id, client, details, presence_left, clock_offset)
+      if ttl < (wake_in or HEARTBEAT_MS) then
+        wake_in = ttl
+      elseif second and lock.mode == 'x' and not wake_in then
+        return false
+      end
+    end
+  end
+end

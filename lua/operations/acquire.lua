@@ -1,0 +1,44 @@
+-- Takes the lock or joins its queue.
+--
+-- id, lease, identity  the ticket; the lease in ms. The others may be left off
+-- mode      x by default. Those after it may also be empty
+-- if_busy   "queue", the default; "fail"; or "watch": be woken instead of granted
+-- rank      the place that the ticket had before
+-- holding   JSON of what the ticket's owner holds meanwhile, for deadlock reports
+-- proposal  the token that a quorum's client would like
+-- Result    the token; "queued wake epoch rank"; unless it asked to queue, "busy ..." (lib/settle); or "kind mode"
+--           if the name is held as another kind. `wake` is the ms until the lock may come free without a release.
+
+-- include lib/settle
+-- include lib/join
+
+local function acquire(lock, id, lease, identity, mode, if_busy, rank, holding, proposal)
+  mode = mode or 'x'
+  local epoch
+  if rank and rank ~= '' and not find_holder(lock, id) then
+    epoch, rank = join_queue(lock, id, lease, identity, mode, if_busy, rank, holding)
+  end
+  local open = lock.mode ~= 'x' and settle(lock)
+  if lock.mode and capacity_of(lock.mode) ~= capacity_of(mode) then
+    return 'kind ' .. lock.mode
+  end
+
+  local owner = find_holder(lock, id)
+  if owner then
+    -- The write also gives a WAIT that follows a repeated request something to wait for.
+    extend_hold(lock, owner, lease)
+    return (select(2, string.match(owner, OWNER)))
+  elseif open and admits(lock, mode) then
+    local token = take_tokens(1, proposal)
+    add_holder(lock, id, token, mode, identity, lease)
+    return token
+  end
+
+  local expiry = lock.shared and share_left(lock, '0') or lock.mode and lock.ttl
+  local wake = expiry or redisson and redisson.yield_left(lock) or HEARTBEAT_MS
+  local busy = (if_busy == 'fail' or if_busy == 'watch') and describe_busy(lock, wake)
+  if if_busy ~= 'fail' and not epoch then
+    epoch, rank = join_queue(lock, id, lease, identity, mode, if_busy, rank, holding)
+  end
+  return busy or describe_place(wake, epoch, rank)
+end
