@@ -7,7 +7,7 @@ import { isIoredis, toClient, toQuorum } from './servers';
 import { MemoryStore } from './stores/memory';
 import { QuorumStore } from './stores/quorum/store';
 import { RedisStore } from './stores/redis/store';
-import type { Store, StoreClient } from './stores/store';
+import type { StoreClient } from './stores/store';
 
 const MEMORY_KEYS = ['watchdogMs', 'label'];
 const REDIS_KEYS = ['redis', 'quorum', 'prefix', 'unavailableMs', 'replicas', 'redisson', ...MEMORY_KEYS];
@@ -30,7 +30,7 @@ export function createLocks(options: LocksOptions): Locks {
   };
   const storeOn =
     (server: Redis | Cluster) =>
-    (client: StoreClient): Store =>
+    (client: StoreClient): RedisStore =>
       new RedisStore(server, client, storeOptions);
 
   if (quorum === undefined) return new LockClient(storeOn(toClient('redis', redis)), common);

@@ -18,18 +18,15 @@ export interface Ticket {
   /** Its place in the queue. The client remembers it, so the place survives the store forgetting the ticket. */
   rank?: string;
   holding?: HoldReference[];
-  /** Whether other local callers wait to be served under its lease. */
+  /** Whether other callers in this process wait behind it, so that a grant of several turns is worth more. */
   followed?: boolean;
-  /** The token to give it, if that is safe. */
-  readonly proposal?: number;
 }
 
 /**
- * What to do if the lock is taken: give up; queue; queue, with a request that may be put off for a few
- * milliseconds; be woken when it is free; or stay in the queue. That last is the periodic request of a client's
- * first waiter: it is answered like `queue`, but other requests may overtake it.
+ * What to do if the lock is taken. `heartbeat` is the periodic request of a client's first waiter: it is answered
+ * like `queue`, but other requests may overtake it.
  */
-export type IfBusy = 'fail' | 'queue' | 'queue-later' | 'watch' | 'heartbeat';
+export type IfBusy = 'fail' | 'queue' | 'heartbeat';
 
 export interface Grant {
   readonly type: 'granted';
@@ -74,8 +71,6 @@ export interface Release {
   readonly leftMs?: number;
   /** Keep the name taken for this long. */
   readonly keepMs?: number;
-  /** Its caller was served under another ticket's lease, so the request may be put off for a few milliseconds. */
-  readonly relayed?: boolean;
 }
 
 export interface Status {
@@ -106,6 +101,8 @@ export interface Reply<T> {
   resolve(answer: T): void;
   reject(error: Error): void;
 }
+
+export const IGNORE: Reply<unknown> = { resolve() {}, reject() {} };
 
 export function promised<T>(ask: (reply: Reply<T>) => void): Promise<T> {
   return new Promise((resolve, reject) => ask({ resolve, reject }));

@@ -20,9 +20,7 @@ const DEFECTS = {
   'the queue is served from its tail': [
     [LUA, /'ZRANGE', lock.queue, '0', '1'/g, "'ZREVRANGE', lock.queue, '0', '1'"],
   ],
-  'tokens start over': [
-    ['ownership/owner.js', 'this.token = token', 'this.token = token % 1e5 + 1'],
-  ],
+  'tokens start over': [['ownership/owner.js', 'this.token = token', 'this.token = token % 1e5 + 1']],
   're-entries do not take turns': [
     ['ownership/section.js', 'this.#used + child.#weight <=', 'child.#weight <='],
   ],
@@ -32,7 +30,9 @@ const DEFECTS = {
     ['leasing/relay.js', 'RELAY_MS = 50', 'RELAY_MS = 500'],
   ],
   'a relay lasts too long': [['leasing/relay.js', 'RELAY_MS = 50', 'RELAY_MS = 500']],
-  'a relay serves latecomers': [['leasing/relay.js', 'lateFrom: last.wait.sequence + 1', 'lateFrom: Infinity']],
+  'a relay serves latecomers': [
+    ['leasing/relay.js', 'lateFrom: last.wait.sequence + 1', 'lateFrom: Infinity'],
+  ],
   'waiters are never woken': [
     ['leasing/wait.js', /(?<=^ +offer\(grant\) \{)/m, 'return;'],
     ['leasing/line.js', /(?<=^ +wake\(ms\) \{)/m, 'return;'],

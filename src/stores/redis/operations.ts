@@ -1,8 +1,9 @@
 // The operations of lua/: what each sends, and what its result means.
 import { kindConflict } from '../../errors';
 import type { Mode } from '../../modes';
+import type { MemberIfBusy, MemberTicket } from '../member';
 import { HEARTBEAT_MS, StoreError } from '../store';
-import type { Busy, Grant, IfBusy, Queued, Release, Renewal, Reply, Ticket } from '../store';
+import type { Busy, Grant, Queued, Release, Renewal, Reply, Ticket } from '../store';
 import type { Batch } from './batch';
 import type { Batcher } from './batcher';
 import { failure } from './failures';
@@ -25,7 +26,7 @@ export interface Operation {
   fail(error: Error): void;
 }
 
-export function acquire(batcher: Batcher, ticket: Ticket, ifBusy: IfBusy, reply: Answer): void {
+export function acquire(batcher: Batcher, ticket: MemberTicket, ifBusy: MemberIfBusy, reply: Answer): void {
   const { client } = batcher;
   const { id: first, name, mode, leaseMs, rank, holding, proposal } = ticket;
   const verb = 'acquire';

@@ -1,8 +1,9 @@
 import type { Cluster, Redis } from 'ioredis';
 import { RESERVED_PREFIX } from '../../options';
 import type { Holder, LockState, Waiter } from '../../state';
-import type { Busy, Grant, IfBusy, Queued, Release, Renewal, Reply, Ticket } from '../store';
-import type { Status, Store, StoreClient } from '../store';
+import type { MemberIfBusy, MemberStore, MemberTicket } from '../member';
+import type { Busy, Grant, Queued, Release, Renewal, Reply, Ticket } from '../store';
+import type { Status, StoreClient } from '../store';
 import { Batcher } from './batcher';
 import { ClusterMap } from './cluster-map';
 import { failure } from './failures';
@@ -23,7 +24,7 @@ export interface RedisStoreOptions {
 }
 
 /** Locks on one Redis server, a Sentinel group or a Cluster. Each method is one operation of lua/. */
-export class RedisStore implements Store {
+export class RedisStore implements MemberStore {
   readonly ordered = true;
   readonly #keys: Keys;
   readonly #topology: Topology;
@@ -72,7 +73,7 @@ export class RedisStore implements Store {
     });
   }
 
-  acquire(ticket: Ticket, ifBusy: IfBusy, reply: Reply<Grant | Queued | Busy>): void {
+  acquire(ticket: MemberTicket, ifBusy: MemberIfBusy, reply: Reply<Grant | Queued | Busy>): void {
     const objection = this.#topology.objection?.();
     if (objection) return reply.reject(objection);
     this.#acquires = true;

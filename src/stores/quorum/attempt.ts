@@ -1,0 +1,81 @@
+import type { MemberTicket } from '../member';
+import { forward, promised, RELAY_TURNS, StoreError } from '../store';
+import type { Busy, Grant, Release, Renewal, Reply } from '../store';
+import { Claim, NO_DETAILS } from './claim';
+import { majorityOf, Poll } from './poll';
+import type { Proposer } from './proposer';
+import type { Server } from './server';
+
+/** One try for a majority, and the hold if it wins. It has its own id, so that a late release cannot free the next. */
+export class Attempt {
+  readonly claims: Claim[];
+  /** Until when a majority is known to have it, on the monotonic clock. */
+  #safeUntil = 0;
+
+  constructor(
+    servers: Server[],
+    readonly ticket: MemberTicket,
+  ) {
+    this.claims = servers.map((server) => new Claim(server, ticket));
+  }
+
+  /**
+   * Makes one grant of a majority's. Its token is their largest: once a majority knows that, every later one
+   * exceeds it. Gives `undefined` if the hold is gone before then.
+   */
+  agree(grants: Grant[], proposer: Proposer, reply: Reply<Grant | undefined>): void {
+    const tokens = grants.map(({ token }) => token);
+    const token = Math.max(...tokens);
+    const expiresAt = Math.min(...grants.map((grant) => grant.expiresAt));
+    const standing = grants.every((grant) => grant.standing === 'full') ? 'full' : 'unconfirmed';
+    const grant: Grant = { type: 'granted', token, turns: 1, expiresAt, standing };
+    // The servers that the token comes from count, however late they answered.
+    this.#safeUntil = Math.max(expiresAt, performance.now());
+    if (tokens.every((token) => token === this.ticket.proposal)) return reply.resolve(grant);
+    const adopted = this.renew({ token, leaseMs: 0, count: 1, adopt: true });
+    proposer.learn(Math.min(...tokens));
+    adopted.then((held) => reply.resolve(held ? { ...grant, turns: RELAY_TURNS } : undefined), reply.reject);
+  }
+
+  async renew(renewal: Renewal): Promise<boolean> {
+    const sentAt = performance.now();
+    const poll = await promised<Poll<boolean | undefined>>((outcome) => {
+      const poll = new Poll(this.claims.length, outcome, (held) => held === true);
+      for (const claim of this.claims) forward(claim.renew(renewal, this.#safeUntil), poll);
+    });
+    if (this.#rulesOutMajority(poll.answers.filter((held) => held === false).length)) return false;
+    if (!poll.carried) throw poll.noMajority();
+    this.#safeUntil = Math.max(this.#safeUntil, sentAt + renewal.leaseMs);
+    for (const claim of this.claims) claim.vouch();
+    return true;
+  }
+
+  release(release: Release, hasWon: boolean, reply: Reply<true | Busy>): void {
+    const resolve = ({ answers }: Poll<true | Busy>): void => {
+      // The servers that have not answered yet may have had the hold.
+      const denials = answers.filter((answer) => answer !== true);
+      const held = hasWon && !this.#rulesOutMajority(denials.length);
+      reply.resolve(held || (denials.find(({ holder }) => holder) ?? NO_DETAILS));
+    };
+    const reject = (error: Error): void => reply.reject(error);
+    const poll = new Poll(this.claims.length, { resolve, reject }, (answer) => answer === true);
+    let failing: Set<Claim> | undefined;
+    for (const claim of this.claims)
+      claim.release(release, {
+        resolve: (answer) => poll.resolve(answer),
+        reject: (error) => {
+          // After a StoreError the server's store goes on trying.
+          if (!(error instanceof StoreError)) poll.reject(error);
+          else if (this.#rulesOutMajority((failing ??= new Set()).add(claim).size)) reject(error);
+        },
+      });
+  }
+
+  abandon(): void {
+    for (const claim of this.claims) claim.release();
+  }
+
+  #rulesOutMajority(servers: number): boolean {
+    return this.claims.length - servers < majorityOf(this.claims.length);
+  }
+}
