@@ -214,7 +214,7 @@ class Caller {
 
   #once(resource) {
     const target = this.#target('write', resource);
-    const keepMs = this.random.between(0, 30);
+    const keepMs = this.random.chance(0.2) ? this.random.between(50, 150) : this.random.between(0, 10);
     const start = (body) => this.locks.once(resource.name, body, { keepMs });
     return this.#record(target.members, { keepMs }, start, (hold) => this.#work(target, hold));
   }
