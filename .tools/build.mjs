@@ -16,10 +16,7 @@ execFileSync(process.execPath, [tsc], { cwd: root, stdio: 'inherit' });
 // Files read at run time do not survive a bundler.
 const loader = join(dist, 'stores/redis/lua-source.js');
 const { SCRIPTS } = require(loader);
-writeFileSync(
-  loader,
-  `'use strict';\n// Joined from lua/.\nexports.SCRIPTS = ${JSON.stringify(SCRIPTS)};\n`,
-);
+writeFileSync(loader, `'use strict';\n// Joined from lua/.\nexports.SCRIPTS = ${JSON.stringify(SCRIPTS)};\n`);
 
 // A second build would mean a second AsyncLocalStorage, so `import` gets a wrapper.
 const names = Object.keys(require(join(dist, 'index.js')));

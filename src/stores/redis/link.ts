@@ -15,7 +15,7 @@ const RECONNECTED_MS = 5000;
 // A request waits behind at most this many heartbeats, which take Redis about 10 ms.
 const MAX_HEARTBEATS = 1024;
 // But this many go in each millisecond regardless, or a flood of requests would cost the waiters their places.
-const LEAST_HEARTBEATS = 64;
+const LEAST_HEARTBEATS = 32;
 
 export interface LinkSettings {
   readonly stallMs: number;
