@@ -1,5 +1,4 @@
 import { recognizeAcrossCopies } from './copies';
-import { describeKind, type Mode } from './modes';
 import { quote } from './printable';
 import { describeParty, type Party } from './state';
 
@@ -105,13 +104,4 @@ for (const [name, type] of Object.entries({
   LockClosedError,
 })) {
   recognizeAcrossCopies(type, name);
-}
-
-/** @internal */
-export function kindConflict(name: string, inUseAs: Mode, wanted: Mode): LockUsageError {
-  return new LockUsageError(
-    name,
-    `is in use as ${describeKind(inUseAs)}, so it cannot be taken as ${describeKind(wanted)}. ` +
-      'Give each its own name, or use the same kind and capacity everywhere.',
-  );
 }

@@ -1,6 +1,6 @@
 import { recognizeAcrossCopies } from './copies';
 import type { LockLostError } from './errors';
-import type { ModeKind } from './modes';
+import type { ModeKind } from './state';
 
 /** What every event about a lock carries. Re-entries cause no events. */
 export interface LockEvent {

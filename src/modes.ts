@@ -1,5 +1,5 @@
-/** How a lock is held: by one owner, by any number of readers, or by some permits of a semaphore. */
-export type ModeKind = 'exclusive' | 'shared' | 'permits';
+import { LockUsageError } from './errors';
+import type { ModeKind, Party } from './state';
 
 /** One rule admits every kind: the weights of the holders may add up to the capacity. */
 export interface Mode {
@@ -22,6 +22,18 @@ export function areCompatible(a: Mode, b: Mode): boolean {
   return a.capacity === b.capacity;
 }
 
-export function describeKind(mode: Mode): string {
+function describeKind(mode: Mode): string {
   return mode.kind === 'permits' ? `a semaphore of ${mode.capacity} permits` : 'a lock';
+}
+
+export function kindConflict(name: string, inUseAs: Mode, wanted: Mode): LockUsageError {
+  return new LockUsageError(
+    name,
+    `is in use as ${describeKind(inUseAs)}, so it cannot be taken as ${describeKind(wanted)}. ` +
+      'Give each its own name, or use the same kind and capacity everywhere.',
+  );
+}
+
+export function describeMode({ kind, weight, capacity }: Mode): Pick<Party, 'mode' | 'permits' | 'capacity'> {
+  return kind === 'permits' ? { mode: kind, permits: weight, capacity } : { mode: kind };
 }

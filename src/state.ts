@@ -1,5 +1,7 @@
-import type { Mode, ModeKind } from './modes';
 import { printable, quote } from './printable';
+
+/** How a lock is held: by one owner, by any number of readers, or by some permits of a semaphore. */
+export type ModeKind = 'exclusive' | 'shared' | 'permits';
 
 /** A holder of a lock, or a waiter for it. */
 export interface Party {
@@ -63,9 +65,4 @@ export interface NamedLockState extends LockState {
 export function describeParty({ id, host, pid, label }: Party): string {
   if (host === null) return `Redisson owner ${printable(id)}`;
   return `pid ${pid} on ${printable(host)}${label === null ? '' : ` (${quote(label)})`}`;
-}
-
-/** @internal */
-export function describeMode({ kind, weight, capacity }: Mode): Pick<Party, 'mode' | 'permits' | 'capacity'> {
-  return kind === 'permits' ? { mode: kind, permits: weight, capacity } : { mode: kind };
 }

@@ -18,9 +18,8 @@ export class Patience {
 
   get leftMs(): number {
     if (this.onlyTries) return 0;
-    return this.waitMs === Infinity
-      ? Infinity
-      : Math.max(0, this.startedAt + this.waitMs - performance.now());
+    if (this.waitMs === Infinity) return Infinity;
+    return Math.max(0, this.startedAt + this.waitMs - performance.now());
   }
 
   /** How long to wait for Redis to answer at all. */

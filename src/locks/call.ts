@@ -1,7 +1,7 @@
 import { LockTimeoutError } from '../errors';
 import type { Tickets, Wanted } from '../leasing/tickets';
 import type { Terms } from '../leasing/wait';
-import type { ModeKind } from '../modes';
+import type { ModeKind } from '../state';
 import type { DeadlockWatch } from '../observe/deadlock-watch';
 import type { LockEmitter } from '../observe/emitter';
 import type { HandleWatch } from '../observe/handle-watch';

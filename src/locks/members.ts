@@ -1,6 +1,6 @@
 import type { Lock } from '../api/lock';
-import { kindConflict, LockUsageError } from '../errors';
-import { areCompatible, EXCLUSIVE } from '../modes';
+import { LockUsageError } from '../errors';
+import { areCompatible, EXCLUSIVE, kindConflict } from '../modes';
 import { checkName, show } from '../options';
 import type { Member, Runtime } from './call';
 import { NamedLock } from './lock';

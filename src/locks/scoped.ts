@@ -1,6 +1,6 @@
 // Redisson's call style: lock() and unlock() inside runAsOwner.
 import { LockNotHeldError, LockUsageError } from '../errors';
-import type { ModeKind } from '../modes';
+import type { ModeKind } from '../state';
 import { checkResult } from '../options';
 import {
   currentContext,

@@ -1,6 +1,7 @@
 import { RESERVED_PREFIX } from '../options';
 import type { Section } from '../ownership/section';
-import { describeMode, type Holder, type HoldReference, type NamedLockState } from '../state';
+import { type Holder, type HoldReference, type NamedLockState } from '../state';
+import { describeMode } from '../modes';
 import type { Deadlock } from './deadlocks';
 
 /** A caller of this process that has waited long. */

@@ -1,7 +1,8 @@
 import type { LockLostError } from '../errors';
 import type { Lease, LeaseUser } from '../leasing/lease';
 import type { Tickets } from '../leasing/tickets';
-import { SHARED, type ModeKind } from '../modes';
+import { SHARED } from '../modes';
+import type { ModeKind } from '../state';
 import { watchfulController } from '../signals';
 
 /** One outermost hold: its token, its re-entry counts and its signal. All sections under it share it. */

@@ -1,7 +1,7 @@
 import { Node, Yallist } from 'yallist';
-import { kindConflict, LockUsageError } from '../errors';
+import { LockUsageError } from '../errors';
 import type { Patience } from '../leasing/patience';
-import { areCompatible, EXCLUSIVE, SHARED, type Mode } from '../modes';
+import { areCompatible, EXCLUSIVE, kindConflict, SHARED, type Mode } from '../modes';
 import { onAbort } from '../signals';
 import type { Owner } from './owner';
 

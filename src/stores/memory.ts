@@ -1,24 +1,11 @@
 import { Node, Yallist } from 'yallist';
-import { kindConflict } from '../errors';
-import { areCompatible, EXCLUSIVE, type Mode } from '../modes';
-import { describeMode, type LockState, type Party } from '../state';
+import { areCompatible, describeMode, EXCLUSIVE, kindConflict, type Mode } from '../modes';
+import { type LockState, type Party } from '../state';
 import { backgroundInterval, soon } from '../timers';
 import { globMatcher } from './glob';
-import {
-  HOST,
-  RELAY_TURNS,
-  type Busy,
-  type Grant,
-  type IfBusy,
-  type Queued,
-  type Release,
-  type Renewal,
-  type Reply,
-  type Status,
-  type Store,
-  type StoreClient,
-  type Ticket,
-} from './store';
+import { HOST, RELAY_TURNS } from './store';
+import type { Busy, Grant, IfBusy, Queued, Release, Renewal, Reply, Status, Ticket } from './store';
+import type { Store, StoreClient } from './store';
 
 const TIDY_MS = 10_000;
 

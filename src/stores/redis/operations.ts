@@ -1,6 +1,5 @@
 // The operations of lua/: what each sends, and what its result means.
-import { kindConflict } from '../../errors';
-import type { Mode } from '../../modes';
+import { kindConflict, type Mode } from '../../modes';
 import type { MemberIfBusy, MemberTicket } from '../member';
 import { HEARTBEAT_MS, StoreError } from '../store';
 import type { Busy, Grant, Queued, Release, Renewal, Reply, Ticket } from '../store';

@@ -1,6 +1,6 @@
 // The shapes that lua/ takes and returns.
-import { EXCLUSIVE, permitsOf, SHARED, type Mode } from '../../modes';
-import { describeMode, type Holder, type HoldReference, type Party, type Waiter } from '../../state';
+import { describeMode, EXCLUSIVE, permitsOf, SHARED, type Mode } from '../../modes';
+import { type Holder, type HoldReference, type Party, type Waiter } from '../../state';
 import { HOST, type Busy } from '../store';
 
 export interface WireStatus {
