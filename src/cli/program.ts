@@ -30,12 +30,13 @@ Exit codes:
 const RUN_HELP = `
 The command runs without a shell. Its environment has the lock's name in
 REDIS_BATON_LOCK and the fencing token in REDIS_BATON_TOKEN. If the lock is
-lost, the command and all that it started get SIGTERM, and then SIGKILL.
+lost, the command and all that it started get SIGTERM, and then SIGKILL. If
+Redis does not answer, both come before the lease can have ended.
 
 Exit codes, besides the command's own:
   ${EXIT.unavailable}   Redis cannot be reached, or refuses; the command did not run
   ${EXIT.busy}   the lock stayed busy; the command did not run
-  ${EXIT.lost}   the lock was lost
+  ${EXIT.lost}   the lock was lost, or about to be
   ${EXIT.notExecutable}  the command cannot be executed
   ${EXIT.notFound}  the command was not found`;
 
@@ -52,19 +53,17 @@ export async function runProgram(args: string[]): Promise<void> {
     .argument('<command...>')
     .option('--wait <duration>', 'give up after this long; 0 tries once (default: for ever)', durationFrom(0))
     .addOption(durationOption('--kill-after', 'time from SIGTERM to SIGKILL', 0, '5s'))
-    .addOption(durationOption('--watchdog', 'how long the lock outlasts a crash or an outage', 100, '30s'))
+    .addOption(durationOption('--watchdog', 'how long the lock outlasts a crash', 100, '30s'))
     .option('--label <text>', "shown beside the host and pid (default: the command's name)")
     .addHelpText('after', RUN_HELP)
-    .action(
-      async (name: string, command: string[], options: RunOptions & { watchdog: number; label?: string }) => {
-        checkCommand(command, args);
-        // Not its arguments, which may hold secrets.
-        const label = options.label ?? (basename(command[0]!) || undefined);
-        await withLocks({ ...shared(), label, watchdogMs: options.watchdog }, (locks) =>
-          run(locks, shared().quorum ? locks.getLock(name) : locks.getFairLock(name), command, options),
-        );
-      },
-    );
+    .action(async (name: string, command: string[], options: RunOptions & { label?: string }) => {
+      checkCommand(command, args);
+      // Not its arguments, which may hold secrets.
+      const label = options.label ?? (basename(command[0]!) || undefined);
+      await withLocks({ ...shared(), label, watchdogMs: options.watchdog }, (locks) =>
+        run(locks, shared().quorum ? locks.getLock(name) : locks.getFairLock(name), command, options),
+      );
+    });
 
   program
     .command('list')

@@ -1,5 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { until } from '../support';
+import { outlastLease } from '../support/steps';
 import { useRedis } from './harness';
 
 const world = useRedis();
@@ -109,19 +110,44 @@ test.each([
   expect(pids.filter(isRunning)).toEqual([]);
 });
 
-test('a command that is cut off from Redis gets SIGTERM, and SIGKILL if it stays', async () => {
+test.each([
+  ['the default --kill-after, which is longer than the lease', []],
+  ['a short --kill-after', ['--kill-after', '300ms']],
+])('with %s, a command that is cut off gets SIGTERM and is dead before the next hold', async (_, more) => {
   const route = await world.redis.proxied();
-  const options = ['--url', route.proxies[0].url, '--watchdog', '1.5s', '--kill-after', '1s'];
+  const options = ['--url', route.proxies[0].url, '--watchdog', '3s', ...more];
   const run = baton(['run', 'job', ...options, '--', ...STUBBORN]);
   const [, pid] = await run.prints(/ready (\d+)/);
   route.blackHole();
+  expect(await job().withLock(() => isRunning(pid))).toBe(false);
   expect(await run.result).toMatchObject({
     code: 76,
     stdout: `ready ${pid}\ngot SIGTERM\n`,
     stderr: expect.stringContaining('its lease ran out'),
   });
-  expect(isRunning(pid)).toBe(false);
   await route.stop();
+});
+
+test('a command outlasts its lease and a short outage', async () => {
+  const route = await world.redis.proxied();
+  const run = baton(['run', 'job', '--url', route.proxies[0].url, '--watchdog', '3s', '--', ...STUBBORN]);
+  await run.prints(/ready/);
+  await route.refuse();
+  await outlastLease(world.redis.admin, 500);
+  await route.heal();
+  await outlastLease(world.redis.admin, 3000);
+  run.type('\n');
+  expect(await run.result).toMatchObject({ code: 7, stdout: expect.not.stringContaining('SIGTERM') });
+  await route.stop();
+});
+
+test('if redis-baton itself is stopped, the command is dead before the next hold', async () => {
+  const run = baton(['run', 'job', '--watchdog', '3s', '--', ...FAMILY]);
+  const pids = await pidsOf(run);
+  void run.kill('SIGSTOP');
+  expect(await job().withLock(() => pids.filter(isRunning))).toEqual([]);
+  void run.kill('SIGCONT');
+  expect((await run.result).code).toBe(76);
 });
 
 test('if redis-baton itself gets SIGKILL, the command ends while the lock is still held', async () => {

@@ -21,7 +21,8 @@ export class Family {
     const deadline = performance.now() + graceMs;
     while (this.#signal(performance.now() < deadline ? signal : 'SIGKILL')) {
       signal = 0;
-      await sleep(POLL_MS);
+      const leftMs = deadline - performance.now();
+      await sleep(leftMs > 0 ? Math.min(leftMs, POLL_MS) : POLL_MS);
     }
   }
 

@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { closeSync, openSync } from 'node:fs';
 import { quote } from '../../printable';
 import { EXIT, Failure } from '../failures';
+import type { Deadline } from './deadline';
 import { Family } from './family';
 import { listProcesses } from './processes';
 
@@ -43,7 +44,7 @@ export class Job {
   }
 
   /** Starts the command, and gives its exit code or signal once it is safe to release the lock. */
-  async run(lost: AbortSignal, killAfterMs: number): Promise<number | NodeJS.Signals> {
+  async run(deadline: Deadline, killAfterMs: number): Promise<number | NodeJS.Signals> {
     const guard = spawn(process.execPath, [require.resolve('./guard'), this.#mark], {
       detached: true,
       stdio: ['pipe', 'ignore', 'ignore'],
@@ -52,14 +53,18 @@ export class Job {
     if (!guard.pid) await once(guard, 'spawn');
     try {
       const child = await this.#spawn();
-      guard.stdin.on('error', () => {}).write(`${child.pid}`);
+      guard.stdin.on('error', () => {});
+      deadline.onMove = () => guard.stdin.write(`${child.pid} ${deadline.at}\n`);
+      deadline.onMove();
+      const { near } = deadline;
       const exited = new Promise((resolve) => child.on('exit', resolve));
-      if (!lost.aborted) await Promise.race([exited, once(lost, 'abort')]);
+      if (!near.aborted) await Promise.race([exited, once(near, 'abort')]);
 
       // A shell that is killed leaves its children at work.
-      if (lost.aborted || this.#interruptedBy || child.signalCode) {
-        const told = this.#interruptedBy === 'keyboard' && !lost.aborted;
-        await new Family(child.pid!, this.#mark).end(killAfterMs, told ? 0 : 'SIGTERM');
+      if (near.aborted || this.#interruptedBy || child.signalCode) {
+        const told = this.#interruptedBy === 'keyboard' && !near.aborted;
+        const graceMs = Math.min(killAfterMs, deadline.leftMs);
+        await new Family(child.pid!, this.#mark).end(graceMs, told ? 0 : 'SIGTERM');
       }
       await exited;
       return child.exitCode ?? child.signalCode!;

@@ -1,12 +1,15 @@
 import { constants } from 'node:os';
 import type { Lock, Locks } from '../../index';
+import { quote } from '../../printable';
 import { EXIT, Failure } from '../failures';
+import { Deadline } from './deadline';
 import { Job } from './job';
 import { showQueuePosition } from './queue-position';
 
 export interface RunOptions {
   wait?: number;
   killAfter: number;
+  watchdog: number;
 }
 
 const ENDING_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
@@ -30,11 +33,23 @@ export async function run(locks: Locks, lock: Lock, command: string[], options: 
 
   try {
     const status = await lock.withLock(
-      ({ signal, token }) => {
+      async (hold) => {
         hidePosition?.();
-        interrupted.signal.throwIfAborted();
-        job = new Job(command, { REDIS_BATON_LOCK: lock.name, REDIS_BATON_TOKEN: `${token}` });
-        return job.run(signal, options.killAfter);
+        const deadline = new Deadline(hold, options.watchdog, options.killAfter);
+        try {
+          await deadline.start();
+          interrupted.signal.throwIfAborted();
+          job = new Job(command, { REDIS_BATON_LOCK: lock.name, REDIS_BATON_TOKEN: `${hold.token}` });
+          const outcome = await job.run(deadline, options.killAfter);
+          hold.signal.throwIfAborted();
+          if (!deadline.near.aborted) return outcome;
+          throw new Failure(
+            EXIT.lost,
+            `Lock ${quote(lock.name)} was not renewed in time, so the command was ended before its lease ran out.`,
+          );
+        } finally {
+          deadline.stop();
+        }
       },
       { waitMs: options.wait, signal: interrupted.signal },
     );
