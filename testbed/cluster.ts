@@ -67,14 +67,14 @@ class ClusterDeployment extends Deployment {
   async ownerOf(slot: number): Promise<Server> {
     const ranges = await cluster<SlotRange[]>(this.#responsive[0]!, 'SLOTS');
     const [, , [, port]] = ranges.find(([first, last]) => first <= slot && slot <= last)!;
-    return this.servers.find((server) => server.port === port)!;
+    return this.servers.find((server) => server.announced.port === port)!;
   }
 
   async failover(primary?: Server, { crash = true } = {}): Promise<Move> {
     const from = primary ?? (await this.primaries())[0]!;
     const id = await cluster(from, 'MYID');
     const { port } = (await viewOf(from)).find((node) => node.primaryId === id) ?? {};
-    const to = this.#responsive.find((server) => server.port === port);
+    const to = this.#responsive.find((server) => server.announced.port === port);
     if (!to)
       throw new Error(`${from.address} has no replica to fail over to; use startCluster({ replicas: 1 }).`);
     await (crash ? from.kill() : cluster(to, 'FAILOVER'));
@@ -150,7 +150,8 @@ async function form(servers: Server[]): Promise<void> {
   }
   // Every pair meets, since gossip takes seconds.
   for (const [index, server] of servers.entries()) {
-    for (const peer of servers.slice(0, index)) await cluster(server, 'MEET', peer.host, peer.port);
+    for (const { announced: peer } of servers.slice(0, index))
+      await cluster(server, 'MEET', peer.host, peer.port, peer.busPort);
   }
   for (const [index, replica] of servers.slice(PRIMARIES).entries()) {
     const id = await cluster(servers[index % PRIMARIES]!, 'MYID');

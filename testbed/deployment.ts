@@ -57,15 +57,17 @@ export class Deployment {
   readonly servers: Server[];
   readonly description: Description;
   /** Sentinels: processes that hold no data. */
-  sentinels: Server[] = [];
+  readonly sentinels: Server[];
   #routes: Route[] = [];
 
-  constructor(topology: Topology, servers: Server[], entryPoints = servers) {
+  constructor(topology: Topology, servers: Server[], entryPoints = servers, sentinels: Server[] = []) {
     this.topology = topology;
     this.servers = servers;
+    this.sentinels = sentinels;
     this.description = {
       topology,
       nodes: entryPoints.map(({ host, port, credentials }) => ({ host, port, ...credentials })),
+      ...(servers[0]!.links && { natMap: this.#natMap((server) => server) }),
     };
   }
 
@@ -77,10 +79,27 @@ export class Deployment {
 
   async healthy(): Promise<void> {}
 
+  /** These three need `linked: true`. See links.ts. */
+  partition(side: Server[], others = this.#members.filter((member) => !side.includes(member))): void {
+    for (const one of side) {
+      for (const other of others) {
+        one.links!.block(other.announced.port);
+        other.links!.block(one.announced.port);
+      }
+    }
+  }
+
+  lag(replica: Server, ms: number): void {
+    for (const server of this.servers) server.links!.lag(replica.announced.port, ms);
+  }
+
+  async reconnect(): Promise<void> {
+    await Promise.all(this.#members.map((member) => member.links!.heal()));
+  }
+
   async proxied(): Promise<Route> {
     const traps = new Traps();
-    const targets = [...this.servers, ...this.sentinels];
-    const proxies = await Promise.all(targets.map((target) => startProxy(target, traps)));
+    const proxies = await Promise.all(this.#members.map((target) => startProxy(target, traps)));
     const proxyOf = ({ port }: Address): FaultProxy => proxies.find((proxy) => proxy.target.port === port)!;
     const onAll =
       <Method extends Fault>(method: Method): OnAll<Method> =>
@@ -92,7 +111,7 @@ export class Deployment {
       description: {
         ...this.description,
         nodes: this.description.nodes.map((node) => ({ ...node, port: proxyOf(node).port })),
-        natMap: Object.fromEntries(targets.map((s) => [s.address, { host: HOST, port: proxyOf(s).port }])),
+        natMap: this.#natMap(proxyOf),
       },
       // The proxies share these two, so each fires once, on whichever sees the request.
       loseNextReply: (match) => proxies[0]!.loseNextReply(match),
@@ -111,6 +130,19 @@ export class Deployment {
 
   async stop(): Promise<void> {
     await Promise.all([...this.#routes, ...this.sentinels, ...this.servers].map((part) => part.stop()));
+  }
+
+  get #members(): Server[] {
+    return [...this.servers, ...this.sentinels];
+  }
+
+  #natMap(wayTo: (server: Server) => Address): Record<string, Address> {
+    return Object.fromEntries(
+      this.#members.map((server) => [
+        `${HOST}:${server.announced.port}`,
+        { host: HOST, port: wayTo(server).port },
+      ]),
+    );
   }
 }
 

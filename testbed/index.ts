@@ -23,6 +23,7 @@ export { HOST, reservePort } from './ports';
 export { startProxy } from './proxy';
 export { buildJava, missingJavaTools } from './redisson';
 export { installRelease, RELEASE } from './release';
+export { replicasInSync } from './replicated';
 export { parseInfo, startServer, type Address, type Info, type Server } from './server';
 export { NoServerError, serverBinary } from './server-binary';
 export { until } from './until';

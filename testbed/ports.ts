@@ -8,7 +8,7 @@ import { once } from 'node:events';
 import net from 'node:net';
 
 export const HOST = '127.0.0.1';
-const BUS_OFFSET = 10_000;
+export const BUS_OFFSET = 10_000;
 
 export interface Reservation {
   port: number;

@@ -5,7 +5,8 @@
 //   proxy.cutSubscribers();       // only those that have sent SUBSCRIBE
 //   await proxy.refuse();         // drops them and refuses new ones, until heal()
 //   proxy.blackHole();            // nothing passes, not even a close; { subscribersOnly: true } narrows it
-//   await proxy.heal();           // ends both and disarms the traps. Stuck bytes arrive late, as with TCP
+//   proxy.strand();               // the same for the open connections alone; new ones work
+//   await proxy.heal();           // ends these and disarms the traps. Stuck bytes arrive late, as with TCP
 //   proxy.setLatency(1);          // milliseconds, each way
 //   proxy.on('request', (text) => {});
 //   await proxy.stop();
@@ -73,7 +74,7 @@ export class FaultProxy extends EventEmitter {
   readonly url: string;
   readonly target: Target;
   readonly traps: Traps;
-  latencyMs = 0;
+  latencyOf: (tunnel: Tunnel) => number = () => 0;
   /** Tells which tunnels are in the black hole. */
   swallows: (tunnel: Tunnel) => boolean = () => false;
   tunnels = new Set<Tunnel>();
@@ -109,6 +110,11 @@ export class FaultProxy extends EventEmitter {
     this.swallows = (tunnel) => !subscribersOnly || tunnel.subscriber;
   }
 
+  strand(): void {
+    const stranded = new Set(this.tunnels);
+    this.swallows = (tunnel) => stranded.has(tunnel);
+  }
+
   async heal(): Promise<void> {
     this.swallows = () => false;
     this.traps.clear();
@@ -122,7 +128,7 @@ export class FaultProxy extends EventEmitter {
   }
 
   setLatency(ms: number): void {
-    this.latencyMs = ms;
+    this.latencyOf = () => ms;
   }
 
   loseNextReply(match?: Match): Promise<unknown> {

@@ -12,7 +12,7 @@ export type PrimaryFirst = [primary: Server, ...replicas: Server[]];
 export async function replicasInSync(allServers: Server[]): Promise<boolean> {
   const servers = allServers.filter((server) => server.responsive);
   const infos = new Map(
-    await Promise.all(servers.map(async (s) => [s.port, await s.info('replication')] as const)),
+    await Promise.all(servers.map(async (s) => [s.announced.port, await s.info('replication')] as const)),
   );
   return [...infos].every(([port, { role, master_link_status, master_port }]) => {
     if (role === 'master') return true;
@@ -23,7 +23,7 @@ export async function replicasInSync(allServers: Server[]): Promise<boolean> {
 
 export async function createReplicated(replicaCount: number, options: ServerOptions): Promise<PrimaryFirst> {
   const [primary, ...replicas] = (await createServers(1 + replicaCount, options)) as PrimaryFirst;
-  for (const replica of replicas) replica.configure([`replicaof ${primary.host} ${primary.port}`]);
+  for (const replica of replicas) replica.configure([`replicaof ${primary.host} ${primary.announced.port}`]);
   // The primary goes first: a replica that finds nobody waits a second before it tries again.
   await startAll([primary]);
   await startAll([primary, ...replicas], () => until(() => replicasInSync([primary, ...replicas])));

@@ -7,8 +7,8 @@
 //
 // failover({ crash: false }) asks a Sentinel instead. The old primary then takes writes, which will be lost,
 // until Sentinel demotes it some ten seconds later or rejoin() does so at once.
-import { randomBytes } from 'node:crypto';
 import { Deployment } from './deployment';
+import { sentinelIdFor } from './links';
 import { createReplicated, replicasInSync, type PrimaryFirst } from './replicated';
 import { createServers, startAll, type Server, type ServerOptions } from './server';
 import { until } from './until';
@@ -18,8 +18,7 @@ const FAILOVER = { timeoutMs: 45_000, intervalMs: 25 };
 
 class SentinelDeployment extends Deployment {
   constructor(servers: PrimaryFirst, sentinels: Server[]) {
-    super('sentinel', servers, sentinels);
-    this.sentinels = sentinels;
+    super('sentinel', servers, sentinels, sentinels);
     Object.assign(this.description, { name: NAME, credentials: servers[0].credentials });
   }
 
@@ -29,7 +28,7 @@ class SentinelDeployment extends Deployment {
       const ports = new Set(
         (await this.#ask<string[]>('get-master-addr-by-name')).map(([, port]) => Number(port)),
       );
-      return ports.size === 1 && this.servers.find((server) => ports.has(server.port));
+      return ports.size === 1 && this.servers.find((server) => ports.has(server.announced.port));
     }, FAILOVER);
   }
 
@@ -49,7 +48,7 @@ class SentinelDeployment extends Deployment {
     server.thaw();
     const primary = await this.primary();
     await server.start();
-    if (server !== primary) await server.admin.call('REPLICAOF', primary.host, primary.port);
+    if (server !== primary) await server.admin.call('REPLICAOF', primary.host, primary.announced.port);
     await this.healthy();
   }
 
@@ -84,20 +83,22 @@ export async function startSentinel({
 }: ServerOptions & { downAfterMs?: number } = {}): Promise<SentinelDeployment> {
   const servers = await createReplicated(2, options);
   const [primary, ...replicas] = servers;
-  const sentinels = await createServers(3, { sentinel: true });
-  const ids = new Map(sentinels.map((sentinel) => [sentinel, randomBytes(20).toString('hex')]));
+  const sentinels = await createServers(3, { sentinel: true, linked: options.linked });
+  const ids = new Map(sentinels.map((sentinel) => [sentinel, sentinelIdFor(sentinel.announced.port)]));
   for (const sentinel of sentinels) {
     const peers = sentinels.filter((peer) => peer !== sentinel);
     sentinel.configure([
       `sentinel myid ${ids.get(sentinel)}`,
-      `sentinel monitor ${NAME} ${primary.host} ${primary.port} 2`,
+      `sentinel monitor ${NAME} ${primary.host} ${primary.announced.port} 2`,
       `sentinel down-after-milliseconds ${NAME} ${downAfterMs}`,
       `sentinel failover-timeout ${NAME} 3000`,
       `sentinel parallel-syncs ${NAME} 2`,
       ...(options.password ? [`sentinel auth-pass ${NAME} ${JSON.stringify(options.password)}`] : []),
       // Told in advance, since discovery takes seconds.
-      ...replicas.map(({ host, port }) => `sentinel known-replica ${NAME} ${host} ${port}`),
-      ...peers.map((peer) => `sentinel known-sentinel ${NAME} ${peer.host} ${peer.port} ${ids.get(peer)}`),
+      ...replicas.map(({ host, announced }) => `sentinel known-replica ${NAME} ${host} ${announced.port}`),
+      ...peers.map(
+        (peer) => `sentinel known-sentinel ${NAME} ${peer.host} ${peer.announced.port} ${ids.get(peer)}`,
+      ),
     ]);
   }
   const deployment = new SentinelDeployment(servers, sentinels);

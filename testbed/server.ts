@@ -16,7 +16,8 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import { Redis } from 'ioredis';
 import { stopWithTestFile, supervise, temporaryFolder, type Supervisor } from './cleanup';
-import { HOST, reservePort, type Reservation } from './ports';
+import { startLinks, type Links } from './links';
+import { BUS_OFFSET, HOST, reservePort, type Reservation } from './ports';
 import { serverBinary } from './server-binary';
 import { until } from './until';
 
@@ -33,6 +34,8 @@ export interface ServerOptions {
   password?: string;
   tls?: boolean;
   sentinel?: boolean;
+  /** Whether other servers reach it through proxies. See links.ts. */
+  linked?: boolean;
 }
 
 /** What a client needs besides the address. */
@@ -64,6 +67,9 @@ export class Server {
   readonly credentials: Credentials;
   readonly options: Address & Credentials;
   readonly admin: Redis;
+  readonly links: Links | undefined;
+  /** Where other servers find it. */
+  readonly announced: Address & { busPort: number };
   pid?: number;
   running = false;
   frozen = false;
@@ -77,8 +83,11 @@ export class Server {
   constructor(
     { port, release }: Reservation,
     { args = [], config = [], password, tls = false, sentinel = false }: ServerOptions,
+    links?: Links,
   ) {
     this.port = port;
+    this.links = links;
+    this.announced = { host: HOST, port: links?.port ?? port, busPort: links?.busPort ?? port + BUS_OFFSET };
     this.address = `${HOST}:${port}`;
     this.#releasePort = release;
     this.#args = [this.#file('redis.conf'), ...(sentinel ? ['--sentinel'] : []), ...args.map(String)];
@@ -92,6 +101,13 @@ export class Server {
     // In a file, so that a role given by Sentinel survives a restart.
     this.configure([`bind ${HOST}`, `port ${tls ? 0 : port}`, 'logfile redis.log']);
     if (!sentinel) this.configure(DATA_SERVER_CONFIG);
+    if (links && sentinel) this.configure([`sentinel announce-port ${links.port}`]);
+    else if (links)
+      this.configure([
+        `replica-announce-port ${links.port}`,
+        `cluster-announce-port ${links.port}`,
+        `cluster-announce-bus-port ${links.busPort}`,
+      ]);
     if (password)
       this.configure(['requirepass', 'masterauth'].map((key) => `${key} ${JSON.stringify(password)}`));
     if (tls) {
@@ -118,6 +134,12 @@ export class Server {
   /** Adds lines to the configuration that the next start reads. */
   configure(lines: string[]): void {
     fs.appendFileSync(this.#file('redis.conf'), lines.map((line) => `${line}\n`).join(''));
+  }
+
+  /** The file that writes are appended to. Since Redis 7 it is one of several. */
+  get appendOnlyFile(): string {
+    const files = fs.readdirSync(this.#folder.path, { recursive: true, encoding: 'utf8' });
+    return this.#file(files.find((name) => /(^appendonly|\.incr)\.aof$/.test(name))!);
   }
 
   get log(): string {
@@ -166,6 +188,21 @@ export class Server {
     await this.start({ keepData });
   }
 
+  /** Copies the data files as a crash would leave them. Gives the function that puts them back, while the server is down. */
+  backUp(): () => void {
+    const copy = (from: string, to: string): void => {
+      for (const name of DATA_FILES) {
+        fs.rmSync(this.#file(to + name), { recursive: true, force: true });
+        if (fs.existsSync(this.#file(from + name)))
+          fs.cpSync(this.#file(from + name), this.#file(to + name), { recursive: true });
+      }
+    };
+    this.freeze();
+    copy('', 'backup-');
+    this.thaw();
+    return () => copy('backup-', '');
+  }
+
   freeze(): void {
     this.frozen = this.running;
     void this.#process?.kill('SIGSTOP');
@@ -187,6 +224,7 @@ export class Server {
   async stop(): Promise<void> {
     this.admin.disconnect();
     await this.kill();
+    await this.links?.stop();
     this.#folder.remove();
     this.#releasePort();
     this.#forget();
@@ -202,7 +240,16 @@ export const parseInfo = (text: string): Info =>
 
 /** Servers that have their ports but are not started, for configurations that name each other. */
 export const createServers = (count: number, options: ServerOptions = {}): Promise<Server[]> =>
-  Promise.all(Array.from({ length: count }, async () => new Server(await reservePort(), options)));
+  Promise.all(
+    Array.from({ length: count }, async () => {
+      const reservation = await reservePort();
+      return new Server(
+        reservation,
+        options,
+        options.linked ? await startLinks(reservation.port) : undefined,
+      );
+    }),
+  );
 
 /** Starts the servers, then `setUp`. If anything fails, all are stopped. */
 export async function startAll(

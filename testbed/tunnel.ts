@@ -3,6 +3,7 @@ import net, { type Socket } from 'node:net';
 import type { FaultProxy, Trap } from './proxy';
 
 const SUBSCRIBE = /\r\n[ps]?subscribe\r\n/i;
+const GREETING_BYTES = 256;
 const END = Symbol('end');
 
 /** One direction. Bytes and the final close leave in order, once they are due and the way is open. */
@@ -39,6 +40,8 @@ class Lane {
 
 export class Tunnel {
   subscriber = false;
+  /** The first bytes that the client sent, a character each. */
+  greeting = '';
   #proxy: FaultProxy;
   #client: Socket;
   #server: Socket;
@@ -57,8 +60,8 @@ export class Tunnel {
     this.#toServer = new Lane(server, isOpen);
     client.on('data', (data) => this.#onRequest(data));
     server.on('data', (data) => this.#onReply(data));
-    client.on('close', () => this.#holding || this.#toServer.push(END, proxy.latencyMs));
-    server.on('close', () => this.#toClient.push(END, proxy.latencyMs));
+    client.on('close', () => this.#holding || this.#toServer.push(END, proxy.latencyOf(this)));
+    server.on('close', () => this.#toClient.push(END, proxy.latencyOf(this)));
     let open = 2;
     for (const socket of [client, server]) {
       socket.on('error', () => {});
@@ -78,12 +81,13 @@ export class Tunnel {
 
   #onRequest(data: Buffer): void {
     const text = data.toString();
+    this.greeting += data.toString('latin1', 0, GREETING_BYTES - this.greeting.length);
     this.subscriber ||= SUBSCRIBE.test(text);
     this.#proxy.emit('request', text);
     const trap = this.#losing ? undefined : this.#proxy.traps.take(text);
     if (trap?.kind === 'hold') return this.#hold(data, trap);
     this.#losing ??= trap;
-    this.#toServer.push(data, this.#proxy.latencyMs);
+    this.#toServer.push(data, this.#proxy.latencyOf(this));
   }
 
   #onReply(data: Buffer): void {
@@ -97,7 +101,7 @@ export class Tunnel {
     // After NOSCRIPT nothing has run, so the reply to lose is that of the next try.
     if (trap)
       this.#proxy.traps.rearm({ ...trap, matches: (text) => trap.matches(text) || /\neval\r/i.test(text) });
-    this.#toClient.push(data, this.#proxy.latencyMs);
+    this.#toClient.push(data, this.#proxy.latencyOf(this));
   }
 
   #hold(data: Buffer, trap: Trap): void {
