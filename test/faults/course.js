@@ -13,17 +13,23 @@ const LEFTOVER_MS = 10_000;
 
 /** Deals the faults of a lane like cards, so that even a short run has each. */
 function* deal(faults, random) {
-  for (;;) yield* random.shuffled(Object.entries(faults));
+  const cards = faults.flatMap((card) => Array(card[1].copies ?? 1).fill(card));
+  for (;;) yield* random.shuffled(cards);
 }
 
-async function injectFor(durationMs, { deck, random, restMs, hitsOneWorker }, scene) {
+async function injectFor(durationMs, { deck, random, restMs, hits }, scene) {
   const endsAt = now() + durationMs;
   while (now() < endsAt) {
     const [kind, fault] = deck.next().value;
-    const place = hitsOneWorker ? random.pick(scene.fleet) : undefined;
+    // The end of a network fault would heal a partition too.
+    const places = scene.fleet.filter(({ isCutOff }) => hits === 'process' || !isCutOff);
+    const place = hits === 'servers' ? undefined : random.pick(places);
     const from = now();
-    const hit = (await fault.inject({ ...scene, place, random })) !== false;
-    scene.log({ kind, hit, from, to: now(), place: place?.index, effects: fault.effects ?? [] });
+    const injection = fault.inject({ ...scene, place, random });
+    if (hits === 'network') place.networkFault = injection;
+    const details = await injection;
+    const hit = details !== false;
+    scene.log({ kind, hit, from, to: now(), place: place?.index, effects: fault.effects ?? [], ...details });
     const pauseMs = random.between(0, Math.min(fault.restMs ?? restMs, durationMs / 5));
     await sleep(Math.max(0, Math.min(pauseMs, endsAt - now())));
   }
@@ -57,8 +63,8 @@ async function checkShutdown({ deployment, fleet, findings }, timeoutMs) {
 }
 
 /** The usual course of a run: rounds of faults, each followed by healing, then an orderly end. */
-const underFaults = (durationMs) => async (scene) => {
-  const lanes = lanesFor(scene.deployment.topology).map((lane, i) => {
+const underFaults = (durationMs, kinds) => async (scene) => {
+  const lanes = lanesFor(scene.deployment.topology, kinds).map((lane, i) => {
     const random = randomStream(scene.seed, 'lane', i);
     return { ...lane, random, deck: deal(lane.faults, random) };
   });

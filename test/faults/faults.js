@@ -1,30 +1,17 @@
 // The faults. Three lanes inject them at the same time: into processes, into the network, into servers.
 //
-// `inject` resolves when the fault is over, with false if it found nothing to hit. `effects` is all that
-// the checks may excuse:
+// `inject` resolves when the fault is over: with false if it found nothing to hit, or with details for the log.
+// `copies` makes a fault come up more often. `effects` is all that the checks may take into account:
 //   absence   a waiter may be passed over
 //   delay     a renewal may be held up
-//   amnesia   a server forgets its locks
+//   amnesia   a server may forget locks. By itself that excuses nothing (see checks/excuses.js)
 const { setTimeout: sleep } = require('node:timers/promises');
-const { until } = require('../support');
-const { HASH_TAGS, WATCHDOG_MS } = require('./resources');
+const { OUTAGE, resubscribed, someTime, subscribersOf } = require('./outages');
+const { REPLICATED, promotionByHand, resharding } = require('./replica-faults');
+const { ANY_SERVER, UNREPLICATED } = require('./server-faults');
 
-const OUTAGE = ['absence', 'delay'];
 const SCRIPT = /evalsha/i;
 const TRAP_MS = 500;
-
-/** As often shorter than a lease as longer. */
-const someTime = (random) => random.between(20, (random.chance(0.5) ? 0.5 : 1.8) * WATCHDOG_MS);
-
-const subscribersOf = ({ route }) =>
-  route.proxies.flatMap(({ tunnels }) => [...tunnels].filter((tunnel) => tunnel.subscriber));
-
-/** An outage lasts until the client listens again. One that never does is left to the check for progress. */
-async function resubscribed(place, { topology, servers }, before = []) {
-  const wanted = topology === 'quorum' ? servers.length : 1;
-  const isBack = () => subscribersOf(place).filter((tunnel) => !before.includes(tunnel)).length >= wanted;
-  await until(isBack, { timeoutMs: 3000 }).catch(() => {});
-}
 
 async function sprung(trap, route) {
   const result = await Promise.race([trap.then((value) => value ?? true), sleep(TRAP_MS, false)]);
@@ -96,95 +83,26 @@ const NETWORK = {
   'connection cut': cut('cut', OUTAGE),
 };
 
-const serverFault = (inject, effects = OUTAGE) => ({
-  effects,
-  restMs: 6000,
-  async inject(scene) {
-    await inject(scene);
-    await scene.deployment.healthy();
-    await Promise.all(scene.fleet.map((place) => resubscribed(place, scene.deployment)));
-  },
-});
-
-const restart =
-  (keepData) =>
-  async ({ deployment, random }) => {
-    const server = random.pick(deployment.servers);
-    await server.kill();
-    await sleep(someTime(random) / 2);
-    await server.start({ keepData });
-  };
-
-const failover = (crash) =>
-  serverFault(async ({ deployment, random }) => {
-    const primary = random.pick(await deployment.primaries());
-    const which = deployment.topology === 'cluster' ? [primary] : [];
-    const { from } = await deployment.failover(...which, { crash });
-    await deployment.rejoin(from);
-  });
-
-const ANY_SERVER = {
-  'SCRIPT FLUSH': {
-    async inject({ deployment }) {
-      await Promise.all(deployment.servers.map(({ admin }) => admin.script('FLUSH')));
-    },
-  },
-  'frozen server': serverFault(async ({ deployment, random }) => {
-    const server = random.pick(await deployment.primaries());
-    server.freeze();
-    await sleep(someTime(random) / 2);
-    server.thaw();
-  }),
-};
-
-const UNREPLICATED = {
-  ...ANY_SERVER,
-  restart: serverFault(restart(true)),
-  'restart without data': serverFault(restart(false), [...OUTAGE, 'amnesia']),
-};
-
-const REPLICATED = {
-  ...ANY_SERVER,
-  'failover by crash': failover(true),
-  'failover by command': failover(false),
-  // The old primary wakes up unaware, with requests in its sockets.
-  'failover by freeze': serverFault(async ({ deployment, random }) => {
-    const primaries = await deployment.primaries();
-    const primary = random.pick(primaries);
-    primary.freeze();
-    await until(async () => (await deployment.primaries()).length === primaries.length, {
-      timeoutMs: 45_000,
-      intervalMs: 25,
-    });
-    primary.thaw();
-    await sleep(someTime(random));
-    await deployment.rejoin(primary);
-  }),
-  'replica restart': serverFault(async ({ deployment, random }) => {
-    const primaries = await deployment.primaries();
-    await random.pick(deployment.servers.filter((server) => !primaries.includes(server))).restart();
-  }),
-};
-
-const resharding = serverFault(async ({ deployment, random }) => {
-  const move = await deployment.beginMigration(await deployment.slotOf(random.pick(HASH_TAGS)));
-  await move.moveKeys(random.between(1, 10));
-  await sleep(someTime(random) / 2);
-  await move.finish();
-});
-
 const SERVER = {
-  single: UNREPLICATED,
-  sentinel: REPLICATED,
-  cluster: { ...REPLICATED, resharding },
+  single: { ...UNREPLICATED, 'promotion by hand': promotionByHand },
+  sentinel: { ...ANY_SERVER, ...REPLICATED, 'promotion by hand': promotionByHand },
+  cluster: { ...ANY_SERVER, ...REPLICATED, 'promotion by hand': promotionByHand, resharding },
   quorum: UNREPLICATED,
 };
 
-/** `restMs`: the longest pause after a fault, unless the fault has its own. */
-const lanesFor = (topology) => [
-  { faults: PROCESS, restMs: 1200, hitsOneWorker: true },
-  { faults: NETWORK, restMs: 300, hitsOneWorker: true },
-  { faults: SERVER[topology], restMs: 300, hitsOneWorker: false },
-];
+const FAULT_KINDS = Object.keys(Object.assign({}, PROCESS, NETWORK, ...Object.values(SERVER)));
 
-module.exports = { lanesFor };
+/** `restMs`: the longest pause after a fault, unless the fault has its own. */
+const lanesFor = (topology, kinds = FAULT_KINDS) =>
+  [
+    { faults: PROCESS, restMs: 1200, hits: 'process' },
+    { faults: NETWORK, restMs: 300, hits: 'network' },
+    { faults: SERVER[topology], restMs: 300, hits: 'servers' },
+  ]
+    .map((lane) => ({
+      ...lane,
+      faults: Object.entries(lane.faults).filter(([kind]) => kinds.includes(kind)),
+    }))
+    .filter(({ faults }) => faults.length > 0);
+
+module.exports = { FAULT_KINDS, lanesFor };

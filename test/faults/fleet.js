@@ -8,6 +8,9 @@ class Place {
   histories = [];
   /** What the processes that ended unasked had to say. */
   crashes = [];
+  /** Whether it is on the small side of a partition, and the last fault of its own network. */
+  isCutOff = false;
+  networkFault;
   #settings;
   #dismissed = new Set();
 

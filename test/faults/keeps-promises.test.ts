@@ -26,6 +26,7 @@ test.each([
   ['--seed', 'x', 'a whole number'],
   ['--minutes', '0', 'a number above 0'],
   ['--topology', 'ring', 'single, sentinel, cluster, quorum'],
+  ['--fault', 'flood', 'restart without data'],
 ])('%s %s is refused', async (option, value, expected) => {
   expect(await run(option, value)).toMatchObject({ code: 1, stderr: expect.stringContaining(expected) });
 });

@@ -1,7 +1,8 @@
-// npm run test:faults -- --seed N --minutes M [--topology single cluster]
+// npm run test:faults -- --seed N --minutes M [--topology single cluster] [--fault 'black hole' restart]
 const { randomInt } = require('node:crypto');
 const { InvalidArgumentError, Option, program } = require('commander');
 const { underFaults } = require('./course');
+const { FAULT_KINDS, lanesFor } = require('./faults');
 const { TOPOLOGIES, runFaults } = require('./run');
 
 const numberWhere = (isValid, expected) => (text) => {
@@ -28,6 +29,7 @@ function summary(results) {
     ...rowsOf('figures'),
     row('faults', ({ injected }) => sum(Object.values(injected))),
     ...rowsOf('injected', '- ').sort(([a], [b]) => a.localeCompare(b)),
+    ...rowsOf('excused').sort(([a], [b]) => a.localeCompare(b)),
     row('violations', ({ violations }) => sum(Object.values(violations))),
     ...rowsOf('violations', '- '),
   ];
@@ -41,7 +43,10 @@ function summary(results) {
   return rows.map((cells) => `| ${cells.map(pad).join(' | ')} |`).join('\n');
 }
 
-async function main({ seed, minutes, topology: topologies }) {
+async function main({ seed, minutes, topology: chosen, fault: kinds }) {
+  const topologies = chosen.filter((topology) => lanesFor(topology, kinds).length > 0);
+  if (topologies.length === 0)
+    program.error(`error: ${kinds.join(', ')} cannot happen on ${chosen.join(', ')}.`);
   const share = minutes / topologies.length;
   const results = {};
   for (const topology of topologies) {
@@ -49,13 +54,16 @@ async function main({ seed, minutes, topology: topologies }) {
     const { examples, folder } = (results[topology] = await runFaults({
       topology,
       seed,
-      course: underFaults(share * 60_000),
+      course: underFaults(share * 60_000, kinds),
     }));
     if (examples.length === 0) continue;
     process.exitCode = 1;
     for (const { check, message } of examples) console.error(`  ${check}: ${message}`);
     console.error(`FAILED with seed ${seed}. The history is in ${folder}`);
-    console.error(`Again: npm run test:faults -- --seed ${seed} --minutes ${share} --topology ${topology}`);
+    const only = kinds ? ` --fault '${kinds.join("' '")}'` : '';
+    console.error(
+      `Again: npm run test:faults -- --seed ${seed} --minutes ${share} --topology ${topology}${only}`,
+    );
   }
   console.log(`\n${summary(results)}`);
 }
@@ -77,5 +85,6 @@ void program
   .addOption(
     new Option('--topology <names...>', 'where to run').choices(TOPOLOGIES).default(TOPOLOGIES, 'all'),
   )
+  .addOption(new Option('--fault <kinds...>', 'inject only these').choices(FAULT_KINDS))
   .action(main)
   .parseAsync();

@@ -15,8 +15,8 @@ const PERSISTENT = {
 };
 const DEPLOYMENTS = {
   single: PERSISTENT,
-  sentinel: {},
-  cluster: { replicas: 1, nodeTimeoutMs: 1500 },
+  sentinel: { linked: true },
+  cluster: { linked: true, replicas: 1, nodeTimeoutMs: 1500 },
   quorum: PERSISTENT,
 };
 
@@ -66,10 +66,10 @@ async function runFaults({ topology, seed, course, defect, workers = 4 }) {
   const injected = {};
   for (const { kind, hit } of faults) if (hit) injected[kind] = (injected[kind] ?? 0) + 1;
 
-  const { figures, violations, examples } = findings;
+  const { figures, excused, violations, examples } = findings;
   if (examples.length === 0) fs.rmSync(folder, { recursive: true });
   else fs.writeFileSync(join(folder, 'violations.json'), JSON.stringify(examples, null, 2));
-  return { figures, injected, violations, examples, folder };
+  return { figures, excused, injected, violations, examples, folder };
 }
 
 module.exports = { TOPOLOGIES: Object.keys(DEPLOYMENTS), runFaults };

@@ -4,13 +4,11 @@ import { scenario } from '../support/scenario';
 import { lineUp, outlastLease, range, untilWaiting } from '../support/steps';
 import { NAME } from './steps';
 
-/** Each calls `meanwhile` when the server has stalled. */
+/** Each calls `release` so that it is among the first things that the server does when it goes on. */
 const STALLS = {
-  'CLIENT PAUSE for 4 s': ({ admin }, meanwhile) => admin.client('PAUSE', 4000).then(meanwhile),
-  'CLIENT PAUSE WRITE for 4 s': ({ admin }, meanwhile) =>
-    admin.client('PAUSE', 4000, 'WRITE').then(meanwhile),
-  'a script that is busy for 7 s': (server, meanwhile) =>
-    whileBusy(server, () => Promise.all([sleep(100).then(meanwhile), sleep(7000)])),
+  'CLIENT PAUSE for 4 s': ({ admin }, release) => admin.client('PAUSE', 4000).then(release),
+  'CLIENT PAUSE WRITE for 4 s': ({ admin }, release) => admin.client('PAUSE', 4000, 'WRITE').then(release),
+  'a script that is busy for 7 s': (server, release) => whileBusy(server, () => sleep(7000)).then(release),
 };
 
 for (const [stall, happen] of Object.entries(STALLS)) {
@@ -18,7 +16,7 @@ for (const [stall, happen] of Object.entries(STALLS)) {
     const hold = await scene.client().getFairLock(NAME).acquire();
     // The first two are heard from longest before the stall, and come back a little after the others.
     const via = await scene.deployment.proxied();
-    await via.setLatency(20);
+    await via.setLatency(100);
     const served = [];
     const visits = [];
     for (const index of range(5)) {

@@ -13,6 +13,7 @@ class Claim {
   /** The last time that its process was surely running, before the first of its exit and its loss. */
   awakeAt = NaN;
   validUntil = NaN;
+  untoldUntil = NaN;
   token = NaN;
   origin = NaN;
   keepMs = 0;

@@ -1,22 +1,25 @@
-// No two valid holds overlap, beyond what readers or permits may.
+// No two holds overlap while neither has been told of a loss, beyond what readers or permits may.
 
 function checkExclusion({ name, capacity, holds }, excuses, findings) {
-  let inside = [];
+  const fits = (group) => group.reduce((weight, other) => weight + other.weight, 0) <= capacity;
+  let untold = [];
   for (const hold of holds) {
     const { enteredAt } = hold;
-    if (hold.validUntil <= enteredAt) continue;
-    inside = inside.filter((other) => other.validUntil > enteredAt);
-    inside.push(hold);
-    const fits = (group) => group.reduce((weight, other) => weight + other.weight, 0) <= capacity;
-    if (fits(inside)) continue;
-    const remembered = inside.filter(
-      (other) => !excuses.has('amnesia', other.worker, other.calledAt, enteredAt),
-    );
-    if (fits(remembered)) findings.count('overlaps excused by a restart without data');
-    else
-      findings.report('exclusion', `${name} was held by ${inside.join(' and ')} at ${enteredAt}`, [
-        ...inside,
-      ]);
+    if (hold.untoldUntil <= enteredAt) continue;
+    untold = untold.filter((other) => other.untoldUntil > enteredAt);
+    untold.push(hold);
+    if (fits(untold)) continue;
+
+    const valid = untold.filter((other) => other.validUntil > enteredAt);
+    if (fits(valid) || !valid.includes(hold)) {
+      findings.excuse('overlaps', 'a holder paused past its lease');
+      continue;
+    }
+    // Whichever of the two entered first, the one that the server forgot is the one that is excused.
+    const coincidences = valid.map((other) => excuses.coincidenceFor(other, valid));
+    if (fits(valid.filter((_, i) => !coincidences[i])))
+      findings.excuse('overlaps', coincidences.find(Boolean));
+    else findings.report('exclusion', `${name} was held by ${valid.join(' and ')} at ${enteredAt}`, valid);
   }
 }
 

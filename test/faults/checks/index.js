@@ -1,5 +1,6 @@
 // Runs every check on the histories of a run, one resource at a time.
 const { ORIGIN } = require('../history');
+const { checkAvailability } = require('./availability');
 const { readClaims } = require('./claims');
 const { checkExclusion } = require('./exclusion');
 const { Excuses } = require('./excuses');
@@ -7,7 +8,7 @@ const { checkOrder } = require('./order');
 const { checkRelay } = require('./relay');
 const { checkTokens } = require('./tokens');
 const { checkUpdates } = require('./updates');
-const { validUntil } = require('./validity');
+const { untoldUntil, validUntil } = require('./validity');
 
 function checkHistory({ histories, faults, counters, ordered }, findings) {
   const { resources, workers } = readClaims(histories);
@@ -16,7 +17,10 @@ function checkHistory({ histories, faults, counters, ordered }, findings) {
     const holds = resource.claims
       .filter(({ enteredAt }) => enteredAt)
       .sort((a, b) => a.enteredAt - b.enteredAt);
-    for (const hold of holds) hold.validUntil = validUntil(hold, excuses);
+    for (const hold of holds) {
+      hold.validUntil = validUntil(hold, excuses);
+      hold.untoldUntil = untoldUntil(hold);
+    }
     const granted = holds.filter(({ origin }) => origin !== ORIGIN.downgrade);
     findings.count('acquisitions', granted.length);
     findings.count('acquisitions known to have queued', granted.filter(({ queuedAt }) => queuedAt).length);
@@ -28,6 +32,7 @@ function checkHistory({ histories, faults, counters, ordered }, findings) {
     }
     checkUpdates(resource, counters[resource.index], findings);
   }
+  checkAvailability(resources, faults, findings);
 }
 
 module.exports = { checkHistory };

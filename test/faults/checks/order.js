@@ -13,10 +13,11 @@ function isOvertaken(waiter, hold, capacity) {
   return waitedUntil > hold.enteredAt && waiter.weight + hold.weight > capacity;
 }
 
-function isExcused({ worker, calledAt, leaseMs }, hold, excuses) {
+function excuseFor({ worker, calledAt, leaseMs }, hold, excuses) {
   // The grant of a short fixed lease can run out before its waiter takes it up.
   const mayHaveLapsed = leaseMs > 0 && hold.enteredAt - calledAt >= leaseMs - TIMER_MS;
-  return mayHaveLapsed || excuses.has('absence', worker, calledAt, hold.enteredAt);
+  if (mayHaveLapsed) return 'a fixed lease that may have run out unused';
+  return excuses.find('absence', worker, calledAt, hold.enteredAt)?.kind;
 }
 
 function checkOrder({ name, capacity, claims, holds }, excuses, findings) {
@@ -28,8 +29,12 @@ function checkOrder({ name, capacity, claims, holds }, excuses, findings) {
       (waiter) => (waiter.enteredAt || waiter.endedAt || waiter.worker.awakeAt) > hold.calledAt,
     );
     for (const waiter of waiting) {
-      if (!isOvertaken(waiter, hold, capacity)) findings.count('pairs in order');
-      else if (isExcused(waiter, hold, excuses)) findings.count('pairs out of order, excused');
+      if (!isOvertaken(waiter, hold, capacity)) {
+        findings.count('pairs in order');
+        continue;
+      }
+      const excuse = excuseFor(waiter, hold, excuses);
+      if (excuse) findings.excuse('pairs out of order', excuse);
       else findings.report('order', `${name} went to ${hold} while ${waiter} was ahead`, [waiter, hold]);
     }
   }

@@ -8,8 +8,8 @@ function checkTokens({ name, holds }, excuses, findings) {
     highest.push(i === 0 || hold.token > highest[i - 1].token ? hold : highest[i - 1]);
     if (hold.weight !== EXCLUSIVE) return;
     // A body that starts when its lock is already gone comes after only those that preceded its call.
-    const { worker, calledAt, enteredAt } = hold;
-    const isLate = hold.validUntil <= enteredAt || excuses.has('amnesia', worker, calledAt, enteredAt);
+    const { calledAt, enteredAt } = hold;
+    const isLate = hold.validUntil <= enteredAt || (i > 0 && excuses.coincidenceFor(hold, [highest[i - 1]]));
     let before = i - 1;
     while (isLate && holds[before]?.enteredAt > calledAt) before--;
     const earlier = highest[before];

@@ -28,4 +28,9 @@ function validUntil(hold, excuses) {
   return Math.min(stoppedAt, Math.max(awakeAt, leaseLastsUntil(hold, excuses)));
 }
 
-module.exports = { validUntil };
+/** The same with no allowance for a pause, so that the overlaps which a pause excuses can be counted. */
+function untoldUntil({ exitedAt, lostAt, validUntil }) {
+  return lostAt ? Math.min(exitedAt || Infinity, lostAt) : validUntil;
+}
+
+module.exports = { untoldUntil, validUntil };
