@@ -108,7 +108,9 @@ export class Tunnel {
     this.#holding = true;
     this.#client.destroy();
     // Redis closes its side only after it has run what came before our close.
-    const closed = new Promise<void>((resolve) => this.#server.once('close', () => resolve()));
+    const closed = this.#server.closed
+      ? Promise.resolve()
+      : new Promise<void>((resolve) => this.#server.once('close', () => resolve()));
     const deliver = (): Promise<void> => {
       this.#toServer.push(data, 0);
       this.#toServer.push(END, 0);

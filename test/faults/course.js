@@ -68,6 +68,8 @@ const underFaults = (durationMs, kinds) => async (scene) => {
     const random = randomStream(scene.seed, 'lane', i);
     return { ...lane, random, deck: deal(lane.faults, random) };
   });
+  // The first fault would otherwise coincide with the start of every process, and be excused.
+  if (!(await checkProgress(scene, PATIENCE_MS))) return;
   const rounds = Math.ceil(durationMs / ROUND_MS);
   for (let round = 0; round < rounds; round++) {
     const pending = [];

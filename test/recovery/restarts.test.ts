@@ -173,10 +173,10 @@ describe('after a restart from data that still has a released hold', () => {
     return () => truncateSync(server.appendOnlyFile, size + 5);
   };
 
-  for (const [data, scenarioThere, remember] of [
-    ['a snapshot', scenario, snapshot],
-    ['a cut AOF', withAof, cutAof],
-  ]) {
+  for (const [data, [scenarioThere, remember]] of Object.entries({
+    'a snapshot': [scenario, snapshot],
+    'a cut AOF': [withAof, cutAof],
+  })) {
     for (const queued of [false, true]) {
       const when = queued ? 'while it waited' : 'before it came';
       scenarioThere(`the real holder stays, with ${data} from ${when}`, async (scene) => {

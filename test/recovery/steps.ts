@@ -52,16 +52,15 @@ export async function queueBehind(scene, hold, options = {}) {
   return { recoveries, expectHoldAndOrderKept };
 }
 
-/** Takes a lock, queues four callers, lets the fault happen, and expects that all is as before. Gives a waiter's events. */
-export async function expectToSurvive(scene, fault, { holder = {}, leaseMs = undefined, ...options } = {}) {
+/** Takes a lock, queues four callers, lets the fault happen, and expects that all is as before. */
+export async function expectToSurvive(scene, fault, { holder = {}, leaseMs, ...options } = {}) {
   const hold = await scene
     .client({ ...options, ...holder })
     .getFairLock(NAME)
     .acquire({ leaseMs });
-  const { recoveries, expectHoldAndOrderKept } = await queueBehind(scene, hold, options);
+  const { expectHoldAndOrderKept } = await queueBehind(scene, hold, options);
   await fault();
   await expectHoldAndOrderKept();
-  return recoveries;
 }
 
 /** Waits for the lock however long Redis is unavailable. Tells whether `hold` knew of its loss at the entry. */
