@@ -30,32 +30,31 @@ const POLICIES = [...EVICTION_POLICIES, 'noeviction'];
 // Counted across the runs of a process, so that a long run has each policy.
 let pressures = 0;
 
-const memoryPressure = serverFault(
-  async (scene) => {
-    const policy = POLICIES[pressures++ % POLICIES.length];
-    // A policy does not change under a running application, so the workers connect anew and their old holds end.
-    const setPolicy = async (name) => {
-      await Promise.all(
-        scene.deployment.servers.map(({ admin }) => admin.config('SET', 'maxmemory-policy', name)),
-      );
-      await Promise.all(scene.fleet.map(({ route }) => route.cut()));
-    };
-    const setLimit = (bytes) =>
-      Promise.all(scene.deployment.servers.map(({ admin }) => admin.config('SET', 'maxmemory', bytes)));
-    await setLimit('1gb');
-    await setPolicy(policy);
-    await sleep(2 * WATCHDOG_MS);
-    const { server, tag } = await somePrimary(scene);
-    const endsAt = now() + someTime(scene.random);
-    await fillMemory(server, (rooms) => sleep(20, rooms >= 4 && now() > endsAt), tag);
-    // The holds that were evicted end under the same policy.
-    await sleep(WATCHDOG_MS);
-    await setLimit(0);
-    await setPolicy('noeviction');
-    return { kind: `memory pressure under ${policy}` };
-  },
-  [...OUTAGE, 'amnesia'],
-);
+const memoryPressure = serverFault(async (scene) => {
+  const policy = POLICIES[pressures++ % POLICIES.length];
+  // A policy does not change under a running application, so the workers connect anew and their old holds end.
+  const setPolicy = async (name) => {
+    await Promise.all(
+      scene.deployment.servers.map(({ admin }) => admin.config('SET', 'maxmemory-policy', name)),
+    );
+    await Promise.all(scene.fleet.map(({ route }) => route.cut()));
+  };
+  const setLimit = (bytes) =>
+    Promise.all(scene.deployment.servers.map(({ admin }) => admin.config('SET', 'maxmemory', bytes)));
+  await setLimit('1gb');
+  await setPolicy(policy);
+  await sleep(2 * WATCHDOG_MS);
+  const { server, tag } = await somePrimary(scene);
+  const endsAt = now() + someTime(scene.random);
+  await fillMemory(server, (rooms) => sleep(20, rooms >= 4 && now() > endsAt), tag);
+  // The holds that were evicted end under the same policy.
+  await sleep(WATCHDOG_MS);
+  await setLimit(0);
+  await setPolicy('noeviction');
+  // The other policies spare keys without a TTL, so even a new process can tell what was evicted.
+  const effects = policy.startsWith('allkeys') ? [...OUTAGE, 'amnesia'] : OUTAGE;
+  return { kind: `memory pressure under ${policy}`, effects };
+});
 
 const ANY_SERVER = {
   'SCRIPT FLUSH': {
