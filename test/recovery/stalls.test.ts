@@ -16,7 +16,6 @@ for (const [stall, happen] of Object.entries(STALLS)) {
     const hold = await scene.client().getFairLock(NAME).acquire();
     // The first two are heard from longest before the stall, and come back a little after the others.
     const via = await scene.deployment.proxied();
-    await via.setLatency(100);
     const served = [];
     const visits = [];
     for (const index of range(5)) {
@@ -26,6 +25,7 @@ for (const [stall, happen] of Object.entries(STALLS)) {
       await untilWaiting(lock, index + 1);
     }
 
+    await via.setLatency(100);
     await happen(scene.server, () => void visits.push(hold.release()));
     await Promise.all(visits);
     expect(served).toEqual([0, 1, 2, 3, 4]);
