@@ -11,13 +11,16 @@ import { NamedLock, NamedSemaphore } from './locks/lock';
 import { exclusiveMember, joinMembers } from './locks/members';
 import { runOnce } from './locks/once';
 import { runAsOwner } from './locks/scoped';
+import { holdUntilEnd } from './locks/until-end';
 import { EXCLUSIVE, permitsOf, SHARED, type Mode } from './modes';
 import { DeadlockWatch } from './observe/deadlock-watch';
 import { LockEmitter } from './observe/emitter';
 import { HandleWatch } from './observe/handle-watch';
+import { LongWaits } from './observe/long-waits';
 import { Unawaited } from './observe/unawaited';
 import {
   checkBody,
+  checkCommonOptions,
   checkFunction,
   checkInteger,
   checkKeys,
@@ -37,6 +40,7 @@ export interface ClientSettings {
   readonly watchdogMs: number;
   readonly unavailableMs: number;
   readonly label: string | undefined;
+  readonly defaults: Runtime['defaults'];
 }
 
 export class LockClient extends LockEmitter implements Locks {
@@ -51,6 +55,8 @@ export class LockClient extends LockEmitter implements Locks {
       events: this,
       handles: new HandleWatch(this.warn),
       deadlocks: new DeadlockWatch(tickets, this.warn),
+      longWaits: new LongWaits(tickets, this.warn),
+      defaults: settings.defaults,
       unawaited: new Unawaited(this.warn),
     };
   }
@@ -112,6 +118,12 @@ export class LockClient extends LockEmitter implements Locks {
     return await runAsOwner(fn);
   }
 
+  async holdUntilEnd<T>(fn: (held: { signal: AbortSignal }) => T | PromiseLike<T>): Promise<T> {
+    checkBody('holdUntilEnd', fn);
+    checkNoMore('holdUntilEnd', arguments[1]);
+    return await holdUntilEnd(fn);
+  }
+
   detach<T>(fn: () => T): T {
     checkNoMore('detach', arguments[1]);
     checkFunction('detach', fn);
@@ -139,9 +151,14 @@ export class LockClient extends LockEmitter implements Locks {
     const member = exclusiveMember(name);
     checkBody('once', fn);
     checkNoMore('once', extra);
-    checkKeys(options ?? {}, ['keepMs']);
-    const keepMs = checkInteger('keepMs', options?.keepMs, 0);
-    return runOnce(this.#runtime, member, fn, keepMs);
+    checkKeys(options ?? {}, ['keepMs', 'maxHoldMs', 'label']);
+    const read = {
+      keepMs: checkInteger('keepMs', options?.keepMs, 0),
+      maxHoldMs: options!.maxHoldMs,
+      label: options!.label,
+    };
+    checkCommonOptions(read);
+    return runOnce(this.#runtime, member, fn, read);
   }
 
   #requireOrder(name: string, problem: string): void {

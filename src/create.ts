@@ -2,14 +2,14 @@ import type { Cluster, Redis } from 'ioredis';
 import type { Locks } from './api/client';
 import type { LocksOptions, MemoryLocksOptions, RedisLocksOptions } from './api/options';
 import { LockClient, type ClientSettings } from './client';
-import { checkInteger, checkKeys, checkText, show } from './options';
+import { checkCommonOptions, checkInteger, checkKeys, checkText, show } from './options';
 import { isIoredis, toClient, toQuorum } from './servers';
 import { MemoryStore } from './stores/memory';
 import { QuorumStore } from './stores/quorum/store';
 import { RedisStore } from './stores/redis/store';
 import type { StoreClient } from './stores/store';
 
-const MEMORY_KEYS = ['watchdogMs', 'label'];
+const MEMORY_KEYS = ['watchdogMs', 'label', 'waitMs', 'maxHoldMs'];
 const REDIS_KEYS = ['redis', 'quorum', 'prefix', 'unavailableMs', 'replicas', 'redisson', ...MEMORY_KEYS];
 
 /** Makes a client for locks on Redis. It connects when it is first used. */
@@ -46,14 +46,19 @@ export function createMemoryLocks(options: MemoryLocksOptions = {}): Locks {
   return new LockClient((client) => new MemoryStore(client), commonOptions(options));
 }
 
-function commonOptions({
-  watchdogMs = 30_000,
-  unavailableMs = 10_000,
-  label,
-}: RedisLocksOptions): ClientSettings {
+function commonOptions(options: RedisLocksOptions): ClientSettings {
+  const {
+    watchdogMs = 30_000,
+    unavailableMs = 10_000,
+    waitMs = Infinity,
+    maxHoldMs = Infinity,
+    label,
+  } = options;
+  checkCommonOptions({ waitMs, maxHoldMs, label });
   return {
     watchdogMs: checkInteger('watchdogMs', watchdogMs, 100),
     unavailableMs: checkInteger('unavailableMs', unavailableMs, 1),
-    label: label === undefined ? undefined : checkText('label', label, 1, 256),
+    label,
+    defaults: { waitMs, maxHoldMs },
   };
 }

@@ -38,13 +38,14 @@ export class LockTimeoutError extends LockError {
 }
 
 /** Why a hold ended before its release. */
-export type LossReason = 'expired' | 'forced' | 'gone' | 'closed';
+export type LossReason = 'expired' | 'forced' | 'gone' | 'closed' | 'limit';
 
 const LOSS_EXPLANATIONS: Record<LossReason, string> = {
   expired: 'its lease ran out',
   forced: 'it was unlocked by force',
   gone: 'Redis no longer has it',
   closed: 'close() stopped waiting for its holder',
+  limit: 'it was held for longer than maxHoldMs',
 };
 
 /** The lock was lost while it was held. Somebody else may have it now. */

@@ -30,6 +30,7 @@ export interface LostEvent extends ReleasedEvent {
 export type WarningCode =
   | 'DEADLOCK'
   | 'WAITING_BEHIND_HANDLE'
+  | 'LONG_WAIT'
   | 'REENTRY_NOT_AWAITED'
   | 'RELEASE_FAILED'
   | 'NO_CHANNEL_ACCESS'

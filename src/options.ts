@@ -78,7 +78,14 @@ export function checkKeys(options: unknown, known: readonly string[]): void {
   }
 }
 
-const LOCK_KEYS = ['waitMs', 'leaseMs', 'signal', 'reentrant'];
+/** The options that both a client and a call take. */
+export function checkCommonOptions({ waitMs = 0, maxHoldMs = 1, label }: SemaphoreOptions): void {
+  if (waitMs !== Infinity) checkInteger('waitMs', waitMs, 0);
+  if (maxHoldMs !== Infinity) checkInteger('maxHoldMs', maxHoldMs, 1);
+  if (label !== undefined) checkText('label', label, 1, 256);
+}
+
+const LOCK_KEYS = ['waitMs', 'leaseMs', 'signal', 'reentrant', 'maxHoldMs', 'label'];
 const SEMAPHORE_KEYS = [...LOCK_KEYS, 'permits'];
 
 /**
@@ -87,8 +94,8 @@ const SEMAPHORE_KEYS = [...LOCK_KEYS, 'permits'];
  */
 export function readLockOptions(options: SemaphoreOptions, capacity: number | undefined): SemaphoreOptions {
   checkKeys(options, capacity === undefined ? LOCK_KEYS : SEMAPHORE_KEYS);
-  const { waitMs, leaseMs, signal, permits, reentrant } = options;
-  if (waitMs !== undefined) checkInteger('waitMs', waitMs, 0);
+  const { waitMs, leaseMs, signal, permits, reentrant, maxHoldMs, label } = options;
+  checkCommonOptions({ waitMs, maxHoldMs, label });
   if (leaseMs !== undefined) checkInteger('leaseMs', leaseMs, 1);
   if (permits !== undefined) checkInteger('permits', permits, 1, capacity);
   if (signal !== undefined && typeof signal?.throwIfAborted !== 'function') {
@@ -96,5 +103,5 @@ export function readLockOptions(options: SemaphoreOptions, capacity: number | un
   }
   if (reentrant !== undefined && typeof reentrant !== 'boolean')
     throw new TypeError(`reentrant must be true or false; got ${show(reentrant)}.`);
-  return { waitMs, leaseMs, signal, permits, reentrant };
+  return { waitMs, leaseMs, signal, permits, reentrant, maxHoldMs, label };
 }

@@ -31,6 +31,11 @@ export interface Locks extends EventEmitter<LockEvents> {
   once<E extends keyof LockEvents>(event: E, listener: EventEmitter.EventListener<LockEvents, E>): this;
   /** Runs `fn` as one owner, as a thread is one in Redisson: `lock()` and `unlock()` work inside it. */
   runAsOwner<T>(fn: () => T | PromiseLike<T>): Promise<T>;
+  /**
+   * Every lock that is taken inside `fn` stays held until `fn` has settled. Put it around a database transaction,
+   * so that no lock goes before the commit. If one is lost, `signal` aborts and the call rejects.
+   */
+  holdUntilEnd<T>(fn: (held: { signal: AbortSignal }) => T | PromiseLike<T>): Promise<T>;
   /** Runs `fn` owning nothing, so that its calls wait for the lock like anybody's. */
   detach<T>(fn: () => T): T;
   /** Streams the locks that are held now and whose names match a Redis glob, such as `goods:*`. */

@@ -6,6 +6,10 @@ export interface MemoryLocksOptions {
   watchdogMs?: number;
   /** Shown by `inspect()` beside this client's host and pid. */
   label?: string;
+  /** The default of this client's calls, except the `try` forms. */
+  waitMs?: number;
+  /** The default of this client's calls. */
+  maxHoldMs?: number;
 }
 
 /** Options of every client on Redis. */
@@ -38,7 +42,7 @@ export type LocksOptions = RedisLocksOptions &
 
 /** Options of every call that takes a lock. */
 export interface LockOptions {
-  /** How long to wait for the lock. By default for ever, and not at all in the `try` forms. */
+  /** How long to wait for the lock. By default as the client says or for ever, and not at all in the `try` forms. */
   waitMs?: number;
   /** A fixed lease, which is never renewed. By default the watchdog renews the lease while the hold lasts. */
   leaseMs?: number;
@@ -46,6 +50,10 @@ export interface LockOptions {
   signal?: AbortSignal;
   /** With false, the call queues even if its context holds the lock, and calls in its body do not re-enter. */
   reentrant?: boolean;
+  /** After this long the hold's signal aborts, and the lock is released. `Infinity` lifts the client's default. */
+  maxHoldMs?: number;
+  /** Names this call in `inspect()`, timeouts and deadlock reports, instead of the client's label. */
+  label?: string;
 }
 
 /** Options of the calls of a semaphore. */
@@ -61,7 +69,7 @@ export interface ForceOptions {
 }
 
 /** Options of `once`. */
-export interface OnceOptions {
+export interface OnceOptions extends Pick<LockOptions, 'maxHoldMs' | 'label'> {
   /** How long the name stays taken if the function succeeds, counted from its start. */
   keepMs: number;
 }

@@ -135,9 +135,10 @@ export class Lease {
    */
   writeCount(count: number, needsAnswer: boolean): Promise<unknown> {
     const { store } = this.#client;
+    const isNews = count !== this.#count || needsAnswer;
     this.#count = count;
     return new Promise((resolve) => {
-      if (this.state !== 'held') return resolve(undefined);
+      if (this.state !== 'held' || !isNews) return resolve(undefined);
       this.update(0, TIDY_MS, resolve);
       if (needsAnswer || store.inProcess || this.#updates!.size > MAX_UNANSWERED_COUNTS) return;
       // At the end of the tick, so that the counts of many owners share one request.
@@ -173,6 +174,15 @@ export class Lease {
     const error = new LockLostError(this.ticket.name, reason, cause && { cause });
     this.#end(error);
     this.#stopRequests(error);
+  }
+
+  /** Tells the user that the lock is lost, and then releases it. */
+  async giveUp(reason: LossReason): Promise<void> {
+    if (this.state !== 'held') return;
+    this.lose(reason);
+    // The body gets a turn to see its signal before anybody else can enter.
+    await nextTurn();
+    void discard(this.#client, this.ticket);
   }
 
   /** Passes the lease on or gives it back. Rejects only if the lock was lost. */

@@ -1,3 +1,4 @@
+import { onAbort } from '../signals';
 import { MIN_ANSWER_MS } from './retry';
 
 /** How long one call is willing to wait, over all the locks and turns that it needs. */
@@ -27,8 +28,26 @@ export class Patience {
     return this.waitMs === 0 ? unavailableMs : Math.min(unavailableMs, Math.max(this.waitMs, MIN_ANSWER_MS));
   }
 
+  /** Gives false if the time is up before `event` settles. */
+  waitFor(event: Promise<unknown>): Promise<boolean> {
+    const { signal } = this;
+    return new Promise((resolve, reject) => {
+      signal?.throwIfAborted();
+      const after = (report: () => void) => (): void => (clearTimeout(timer), unlisten?.(), report());
+      const timer = this.timer(after(() => resolve(false)));
+      const unlisten =
+        signal &&
+        onAbort(
+          signal,
+          after(() => reject(signal.reason)),
+        );
+      void event.then(after(() => resolve(true)));
+    });
+  }
+
   /** Calls back when the time is up. */
   timer(callback: () => void): NodeJS.Timeout | undefined {
-    return this.waitMs === Infinity ? undefined : setTimeout(callback, Math.ceil(this.leftMs));
+    const { leftMs } = this;
+    return leftMs === Infinity ? undefined : setTimeout(callback, Math.ceil(leftMs));
   }
 }

@@ -71,7 +71,7 @@ export class Relay implements Succession {
   readonly #name: string;
   readonly #runners = new Yallist<Runner>();
   /** The lease that is being passed on. Callers from `lateFrom` on came after its grant, and get no turn. */
-  #run: { lease: Lease; token: number; endsAt: number; lateFrom: number } | undefined;
+  #run: { lease: Lease; token: number; label?: string; endsAt: number; lateFrom: number } | undefined;
   /** Those who joined since the last tick, and in the tick before. */
   #recent: Wait[] = [];
   #older: Wait[] = [];
@@ -113,6 +113,7 @@ export class Relay implements Succession {
       !lease.isExtended &&
       lease.hasHeadroom;
     if (!mayGoOn || !next?.wait.isOpen || next.wait.sequence >= run.lateFrom) return false;
+    run.label = next.wait.ticket.label;
     next.wait.abandon();
     this.#runners.removeNode(next.place!);
     lease.user?.ended(undefined);
@@ -131,13 +132,14 @@ export class Relay implements Succession {
     [...this.#older.splice(0), ...this.#recent.splice(0)].forEach(askOnce);
   }
 
-  /** A turn that outlasts the run gets its own token stored, so that forceUnlock can tell it from the others. */
+  /** A turn that outlasts the run gets its own token and label stored, so that it can be told from the earlier ones. */
   #stopRun(): void {
     if (!this.#run) return;
-    const { lease, token } = this.#run;
+    const { lease, token, label } = this.#run;
     this.#run = lease.succession = undefined;
     if (lease.state !== 'held' || token === lease.token) return;
     lease.token = token;
+    lease.ticket.label = label;
     lease.update(0, Infinity);
   }
 

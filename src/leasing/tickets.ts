@@ -1,5 +1,4 @@
 import { randomBytes } from 'node:crypto';
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { LockClosedError } from '../errors';
 import { EXCLUSIVE, type Mode } from '../modes';
 import { forward, HEARTBEAT_MS, type Store, type StoreClient, type StoreListener } from '../stores/store';
@@ -57,7 +56,16 @@ export class Tickets {
     const sequence = this.#sequence++;
     const id = `${this.id}:${sequence.toString(36)}`;
     const leaseMs = terms.leaseMs ?? this.#client.watchdogMs;
-    const ticket = { id, name, mode, leaseMs, rank: undefined, holding: undefined, followed: false };
+    const ticket = {
+      id,
+      name,
+      mode,
+      leaseMs,
+      label: terms.label,
+      rank: undefined,
+      holding: undefined,
+      followed: false,
+    };
     // A relay saves round trips, and a store in this process has none.
     const mayRelay = relays && terms.leaseMs === undefined && !this.store.inProcess;
     const runner = mayRelay ? new Runner(this.#relays, terms, listener) : undefined;
@@ -93,11 +101,7 @@ export class Tickets {
       wait.cancel(new LockClosedError(wait.ticket.name));
     await atMost(drainMs, registry.whenEmpty());
 
-    const running = registry.all(Lease).filter(({ state }) => state === 'held');
-    for (const lease of running) lease.lose('closed');
-    // Their bodies get a turn to see the signal before anybody else can enter.
-    if (running.length > 0) await nextTurn();
-    for (const { ticket } of running) void discard(this.#client, ticket);
+    await Promise.all(registry.all(Lease).map((lease) => lease.giveUp('closed')));
     await whileMoving(registry.whenEmpty(), () => registry.size);
 
     this.#state = 'closed';

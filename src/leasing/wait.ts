@@ -18,6 +18,7 @@ export interface Terms {
   readonly patience: Patience;
   /** A fixed lease. */
   readonly leaseMs: number | undefined;
+  readonly label: string | undefined;
 }
 
 /** How a caller hears back: by exactly one of the last three. */

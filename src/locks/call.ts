@@ -5,6 +5,7 @@ import type { ModeKind } from '../state';
 import type { DeadlockWatch } from '../observe/deadlock-watch';
 import type { LockEmitter } from '../observe/emitter';
 import type { HandleWatch } from '../observe/handle-watch';
+import type { LongWaits } from '../observe/long-waits';
 import type { Unawaited } from '../observe/unawaited';
 import type { Context } from '../ownership/context';
 import type { Caller, Section } from '../ownership/section';
@@ -16,7 +17,9 @@ export interface Runtime {
   readonly events: LockEmitter;
   readonly handles: HandleWatch;
   readonly deadlocks: DeadlockWatch;
+  readonly longWaits: LongWaits;
   readonly unawaited: Unawaited;
+  readonly defaults: { readonly waitMs: number; readonly maxHoldMs: number };
 }
 
 /** A multi-lock has several members; every other lock has one. */
@@ -27,11 +30,12 @@ export interface Member extends Wanted {
 
 /** One call of a lock's method. */
 export interface Call extends Terms {
-  readonly style: 'callback' | 'handle' | 'scope';
+  readonly style: 'callback' | 'handle' | 'scope' | 'keep';
   readonly members: readonly Member[];
   readonly caller: Caller;
   readonly context: Context | undefined;
   readonly reentrant: boolean;
+  readonly maxHoldMs: number;
   /** What a multi-lock has entered so far. */
   readonly gathered?: readonly Section[];
 }

@@ -48,13 +48,10 @@ function takeFromStore(runtime: Runtime, member: Member, call: Call): Promise<Se
       },
       granted(lease, token) {
         stopWatching?.();
-        resolve(
-          Section.outermost(
-            new Owner(tickets, lease, token, call.reentrant, report),
-            member.mode,
-            call.caller,
-          ),
-        );
+        const owner = new Owner(tickets, lease, token, call.reentrant, report);
+        // A multi-lock's limit runs from when it has all its members.
+        if (!call.gathered) owner.limit(call.maxHoldMs);
+        resolve(Section.outermost(owner, member.mode, call.caller, call.style !== 'keep'));
         report.acquired(token);
       },
       refused(busy) {
@@ -71,40 +68,50 @@ function takeFromStore(runtime: Runtime, member: Member, call: Call): Promise<Se
   );
 }
 
-async function reenter(
+export async function reenter(
   runtime: Runtime,
   parent: Section,
   { name, mode }: Member,
   call: Call,
 ): Promise<Section | Refusal> {
-  const { style, caller, context, patience } = call;
-  // A read handle inside a write section is a downgrade. A lock() lasts until its unlock(), as in Java.
-  const outlives =
-    style === 'scope'
-      ? context!.scope!.openedAt < parent.openedAt
-      : style === 'handle' && mode.kind === 'shared' && parent.mode.kind === 'exclusive';
+  const { style, caller, patience } = call;
   let stopWatching: (() => void) | undefined;
   const onWait = (turn: Section): void => void (stopWatching = watch(runtime, name, turn, call));
   try {
     return (
-      (await parent.reenter({ mode, caller, patience, counted: true, outlives, onWait })) ??
-      new Refusal(name, patience.waitMs, undefined)
+      (await parent.reenter({
+        mode,
+        caller,
+        patience,
+        counted: style !== 'keep',
+        outlives: outlives(parent, mode, call),
+        onWait,
+      })) ?? new Refusal(name, patience.waitMs, undefined)
     );
   } finally {
     stopWatching?.();
   }
 }
 
+/** Whether a re-entry may stay after the section above it has ended. */
+function outlives(parent: Section, mode: Mode, { style, context }: Call): boolean {
+  if (style === 'keep' || context!.keeper?.keeps(parent)) return true;
+  // A lock() lasts until its unlock(), as in Java.
+  if (style === 'scope') return context!.scope!.openedAt < parent.openedAt;
+  // A downgrade.
+  return style === 'handle' && mode.kind === 'shared' && parent.mode.kind === 'exclusive';
+}
+
 /** Explains a wait that turns out to be long. Returns the way to stop. */
 function watch(
-  { tickets, handles, deadlocks }: Runtime,
+  { tickets, handles, deadlocks, longWaits }: Runtime,
   name: string,
   waiting: Wait | Section,
   call: Call,
 ): () => void {
   const { context, gathered = [] } = call;
-  const timer = handles.watch(name);
+  const timers = [handles.watch(name), longWaits.watch(name, call.patience)];
   const mayHold = context !== undefined || gathered.length > 0;
   const stop = mayHold ? deadlocks.watch(waiting, () => sectionsIn(context, tickets), gathered) : undefined;
-  return () => (clearTimeout(timer), stop?.());
+  return () => (timers.forEach(clearTimeout), stop?.());
 }

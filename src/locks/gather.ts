@@ -5,14 +5,14 @@ import { Section } from '../ownership/section';
 import { backgroundInterval } from '../timers';
 import { BACK_OFF } from '../observe/deadlock-watch';
 import { Refusal, type Call, type Entered, type Member, type Runtime } from './call';
-import { enter } from './entry';
+import { enterOrKeep } from './until-end';
 
 const MAX_LOSSES = 3;
 const HEAD_START_MS = 250;
 
 /** Enters all members or none. */
 export function enterAll(runtime: Runtime, call: Call): Promise<Entered> {
-  return call.members.length === 1 ? enter(runtime, call.members[0]!, call) : gather(runtime, call);
+  return call.members.length === 1 ? enterOrKeep(runtime, call.members[0]!, call) : gather(runtime, call);
 }
 
 /** The members are sorted, so two multi-locks cannot wait for each other. */
@@ -36,12 +36,20 @@ async function gatherOnce(runtime: Runtime, call: Call): Promise<Section[] | Ref
   // A fixed lease runs from the moment when all members are held.
   const { members, leaseMs, patience } = call;
   const topUp = (): Promise<void> =>
-    settleAll(gathered.filter(({ parent }) => !parent).map(({ owner }) => owner.lease.extend(leaseMs!)));
+    settleAll(gathered.filter(({ isFirst }) => isFirst).map(({ owner }) => owner.lease.extend(leaseMs!)));
   const toppingUp = leaseMs && backgroundInterval(() => void topUp().catch(() => {}), leaseMs / 3);
+
+  const giveBack = async (sections: Section[]): Promise<void> => {
+    const keeper = call.context?.keeper;
+    await abandon(sections);
+    if (keeper) await Promise.all(sections.map(({ parent }) => keeper.giveBack(parent)));
+  };
 
   /** Keeps the members before the first that is busy, and gives that one's refusal. */
   const take = async (stretch: Member[], itsCall: Call): Promise<Refusal | undefined> => {
-    const outcomes = await Promise.allSettled(stretch.map(async (member) => enter(runtime, member, itsCall)));
+    const outcomes = await Promise.allSettled(
+      stretch.map(async (member) => enterOrKeep(runtime, member, itsCall)),
+    );
     const surplus: Section[] = [];
     let refusal: Refusal | undefined;
     for (const [i, outcome] of outcomes.entries()) {
@@ -49,7 +57,7 @@ async function gatherOnce(runtime: Runtime, call: Call): Promise<Section[] | Ref
       if (outcome.value instanceof Section) (refusal ? surplus : gathered).push(outcome.value);
       else if (busy.add(stretch[i]!)) refusal ??= outcome.value;
     }
-    if (surplus.length > 0) await abandon(surplus);
+    if (surplus.length > 0) await giveBack(surplus);
     for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
     return refusal;
   };
@@ -67,15 +75,16 @@ async function gatherOnce(runtime: Runtime, call: Call): Promise<Section[] | Ref
         patience: waits ? patience : patience.forTry(),
       });
       if (refusal && (waits || patience.leftMs === 0)) {
-        await abandon(gathered);
+        await giveBack(gathered);
         return refusal;
       }
     }
     if (leaseMs) await topUp();
     for (const { owner } of gathered) if (!owner.lease.isValid) await owner.lease.throwIfLost();
+    for (const { owner, isFirst } of gathered) if (isFirst) owner.limit(call.maxHoldMs);
     return gathered;
   } catch (error) {
-    await abandon(gathered);
+    await giveBack(gathered);
     throw error;
   } finally {
     clearInterval(toppingUp);

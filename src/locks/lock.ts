@@ -6,6 +6,7 @@ import { permitsOf } from '../modes';
 import { checkBody, checkInteger, checkKeys, checkNoMore, readLockOptions } from '../options';
 import { currentContext, standingOf } from '../ownership/context';
 import type { Caller } from '../ownership/section';
+import { quote } from '../printable';
 import type { LockState } from '../state';
 import type { Status } from '../stores/store';
 import { Refusal, sectionsOf, type Call, type Member, type Runtime } from './call';
@@ -33,7 +34,7 @@ export class NamedLock implements Lock {
       checkNoMore('withLock', arguments[2]);
       return runBody(
         this.runtime,
-        enterAll(this.runtime, this.#call('callback', body, options, Infinity)),
+        enterAll(this.runtime, this.#call('callback', body, options, this.runtime.defaults.waitMs)),
         body,
       );
     } catch (error) {
@@ -51,7 +52,10 @@ export class NamedLock implements Lock {
 
   async acquire(options?: SemaphoreOptions): Promise<LockHandle> {
     checkNoMore('acquire', arguments[1]);
-    const entered = await enterAll(this.runtime, this.#call('handle', 'acquire()', options, Infinity));
+    const entered = await enterAll(
+      this.runtime,
+      this.#call('handle', 'acquire()', options, this.runtime.defaults.waitMs),
+    );
     return new Handle(this.runtime, sectionsOf(entered));
   }
 
@@ -63,7 +67,10 @@ export class NamedLock implements Lock {
 
   async lock(options?: SemaphoreOptions): Promise<void> {
     checkNoMore('lock', arguments[1]);
-    const refusal = await lockInScope(this.runtime, this.#call('scope', 'lock()', options, Infinity));
+    const refusal = await lockInScope(
+      this.runtime,
+      this.#call('scope', 'lock()', options, this.runtime.defaults.waitMs),
+    );
     if (refusal) throw refusal.toError();
   }
 
@@ -158,11 +165,13 @@ export class NamedLock implements Lock {
     return {
       style,
       members: read?.permits ? [{ ...first, mode: permitsOf(read.permits, capacity) }] : this.members,
-      caller,
+      caller: read?.label === undefined ? caller : quote(read.label),
       context: currentContext(),
       reentrant: read?.reentrant ?? true,
       patience: new Patience(read?.waitMs ?? defaultWaitMs, read?.signal),
       leaseMs: read?.leaseMs,
+      maxHoldMs: read?.maxHoldMs ?? this.runtime.defaults.maxHoldMs,
+      label: read?.label,
     };
   }
 }

@@ -1,5 +1,6 @@
 import type { OnceResult } from '../api/client';
 import type { Body } from '../api/lock';
+import type { OnceOptions } from '../api/options';
 import { LockUnavailableError } from '../errors';
 import type { Lease } from '../leasing/lease';
 import { Patience } from '../leasing/patience';
@@ -11,7 +12,7 @@ export async function runOnce<T>(
   runtime: Runtime,
   member: Member,
   job: Body<T>,
-  keepMs: number,
+  { keepMs, maxHoldMs = runtime.defaults.maxHoldMs, label }: OnceOptions,
 ): Promise<OnceResult<T>> {
   const call: Call = {
     style: 'callback',
@@ -22,6 +23,8 @@ export async function runOnce<T>(
     reentrant: true,
     patience: new Patience(0, undefined),
     leaseMs: undefined,
+    maxHoldMs,
+    label,
   };
   const section = await enter(runtime, member, call);
   if (section instanceof Refusal) return { ran: false };

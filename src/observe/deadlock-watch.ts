@@ -64,7 +64,7 @@ export class DeadlockWatch {
       suspect.holding = [
         ...[...owners].map(({ name, id }) => ({ name, id })),
         ...gathered
-          .filter(({ parent }) => !parent)
+          .filter(({ isFirst }) => isFirst)
           .map(({ owner: { name, id } }) => ({ name, id, provisional: true as const })),
       ];
       if (suspect.holding.length === 0 || (++searches >= SEARCHES && gathered.length === 0))
@@ -130,7 +130,11 @@ export class DeadlockWatch {
   #showInStore({ owner, mode }: Section, holding: HoldReference): AbortController {
     const controller = new AbortController();
     const whole = mode.kind === 'permits' ? permitsOf(mode.capacity, mode.capacity) : EXCLUSIVE;
-    const terms = { patience: new Patience(Infinity, controller.signal), leaseMs: undefined };
+    const terms = {
+      patience: new Patience(Infinity, controller.signal),
+      leaseMs: undefined,
+      label: undefined,
+    };
     this.#tickets.acquire({ name: owner.name, mode: whole }, terms, {
       queued: (wait) => wait.declare([holding]),
       granted: (lease) => void lease.release().catch(() => {}),

@@ -2,12 +2,13 @@ const REMEMBERED = 1000;
 
 /** Remembers what has been warned of, so that each thing is said once. */
 export class News {
-  readonly #told = new Set<string>();
+  readonly #toldAt = new Map<string, number>();
 
-  isNew(subject: string): boolean {
-    if (this.#told.has(subject)) return false;
-    if (this.#told.size >= REMEMBERED) this.#told.clear();
-    this.#told.add(subject);
+  /** @param since What was said before this time does not count. */
+  isNew(subject: string, since = -Infinity): boolean {
+    if (this.#toldAt.get(subject)! >= since) return false;
+    if (this.#toldAt.size >= REMEMBERED) this.#toldAt.clear();
+    this.#toldAt.set(subject, performance.now());
     return true;
   }
 }

@@ -1,5 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Tickets } from '../leasing/tickets';
+import type { Keeper } from './keeper';
 import { Mark } from './marks';
 import type { HeldMark, Scope } from './scope';
 import type { Section } from './section';
@@ -10,6 +11,7 @@ export interface Context {
   readonly scope: Scope | undefined;
   /** That of the latest `lock()` on the way here. */
   readonly mark: Mark | undefined;
+  readonly keeper: Keeper | undefined;
   outer: Context | undefined;
 }
 
@@ -24,14 +26,20 @@ export function currentContext(): Context | undefined {
 
 export function runInSections<A, T>(sections: readonly Section[], fn: (argument: A) => T, argument: A): T {
   let context = currentContext();
-  for (const section of sections)
-    context = { section, scope: context?.scope, mark: context?.mark, outer: firstOpen(context) };
+  for (const section of sections) context = inside(context, section);
   return storage.run(context, fn, argument);
 }
 
 export function runInScope<T>(scope: Scope, fn: () => T): T {
-  const context = currentContext();
-  return storage.run({ section: undefined, scope, mark: context?.mark, outer: firstOpen(context) }, fn);
+  return storage.run({ ...inside(currentContext()), scope }, fn);
+}
+
+export function runWithKeeper<T>(keeper: Keeper, fn: () => T): T {
+  return storage.run({ ...inside(currentContext()), keeper }, fn);
+}
+
+function inside(outer: Context | undefined, section?: Section): Context {
+  return { section, scope: outer?.scope, mark: outer?.mark, keeper: outer?.keeper, outer: firstOpen(outer) };
 }
 
 export function runDetached<T>(fn: () => T): T {
@@ -95,7 +103,7 @@ export function standingOf(context: Context | undefined, tickets: Tickets, name:
 export function sectionsIn(context: Context | undefined, tickets: Tickets): Section[] {
   const sections = [...(context?.scope?.visible() ?? [])].map(({ section }) => section);
   for (let at = firstOpen(context); at; at = outerOf(at)) sections.push(at.section!);
-  return sections.filter(({ owner }) => owner.tickets === tickets);
+  return sections.concat(context?.keeper?.sections ?? []).filter(({ owner }) => owner.tickets === tickets);
 }
 
 /** Call before leaving a section. If the caller is inside one of its re-entries, waiting for that would never end. */

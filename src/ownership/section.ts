@@ -19,7 +19,7 @@ export interface Reentry {
   readonly mode: Mode;
   readonly caller: Caller;
   readonly patience: Patience;
-  /** False for `hold.run`, which takes a turn but is no further entry. */
+  /** False for `hold.run`, and for a kept section, which take a turn but are no further entry. */
   readonly counted: boolean;
   /** Whether it may stay after the section above it has ended. */
   readonly outlives: boolean;
@@ -35,6 +35,8 @@ export class Section {
   /** An open section accepts re-entries. */
   open = true;
   readonly openedAt = tick();
+  /** Whether its call got the lock from the store. */
+  isFirst = false;
   #counted = false;
   /** What it takes of its parent, or of the lock. This can shrink only after it has settled. */
   #weight: number;
@@ -58,9 +60,10 @@ export class Section {
     this.#weight = mode.weight;
   }
 
-  static outermost(owner: Owner, mode: Mode, caller: Caller): Section {
+  static outermost(owner: Owner, mode: Mode, caller: Caller, counted: boolean): Section {
     const section = new Section(owner, mode, undefined, caller);
-    section.#count();
+    section.isFirst = true;
+    if (counted) section.#count();
     return section;
   }
 

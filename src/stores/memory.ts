@@ -12,6 +12,7 @@ const TIDY_MS = 10_000;
 interface Held {
   readonly token: number;
   readonly since: number;
+  readonly label: string | undefined;
   mode: Mode;
   count: number;
   expiresAt: number;
@@ -99,15 +100,15 @@ export class MemoryStore implements Store {
     const now = performance.now();
     const lock = this.#find(name, now) ?? new MemoryLock(name);
     return {
-      holders: [...lock.holders].map(([id, { mode, count, token, since, expiresAt }]) => ({
-        ...this.#party(name, id, mode),
+      holders: [...lock.holders].map(([id, { mode, count, token, since, expiresAt, label }]) => ({
+        ...this.#party(name, id, mode, label),
         count,
         token,
         ageMs: Math.floor(now - since),
         leaseLeftMs: Math.floor(expiresAt - now),
       })),
       waiters: lock.queue.toArray().map(({ ticket, since }: Waiting) => ({
-        ...this.#party(name, ticket.id, ticket.mode),
+        ...this.#party(name, ticket.id, ticket.mode, ticket.label),
         ageMs: Math.floor(now - since),
         holding: ticket.holding ?? [],
       })),
@@ -206,18 +207,18 @@ export class MemoryStore implements Store {
     const [first] = lock.holders;
     return {
       type: 'busy',
-      holder: first && this.#party(lock.name, first[0], first[1].mode),
+      holder: first && this.#party(lock.name, first[0], first[1].mode, first[1].label),
       waiting: lock.queue.length,
     };
   }
 
-  #party(name: string, id: string, mode: Mode): Party {
+  #party(name: string, id: string, mode: Mode, label: string | undefined): Party {
     return {
       id,
       name,
       host: HOST,
       pid: process.pid,
-      label: this.#client.label ?? null,
+      label: label ?? this.#client.label ?? null,
       ...describeMode(mode),
     };
   }
@@ -227,10 +228,10 @@ function admits(lock: MemoryLock, mode: Mode): boolean {
   return !lock.mode || (areCompatible(lock.mode, mode) && lock.used + mode.weight <= mode.capacity);
 }
 
-function grant(lock: MemoryLock, { id, mode, leaseMs }: Ticket, now: number, turns: number): Grant {
+function grant(lock: MemoryLock, { id, mode, leaseMs, label }: Ticket, now: number, turns: number): Grant {
   const token = takeTokens(turns);
   const expiresAt = now + leaseMs;
-  add(lock, id, { token, since: now, mode, count: 1, expiresAt });
+  add(lock, id, { token, since: now, label, mode, count: 1, expiresAt });
   return { type: 'granted', token, turns, expiresAt, standing: 'full' };
 }
 

@@ -13,6 +13,8 @@ export interface Ticket {
   readonly id: string;
   readonly name: string;
   readonly leaseMs: number;
+  /** Shown instead of the client's label. A change is stored with an `adopt`. */
+  label?: string;
   /** Changes only by a downgrade. */
   mode: Mode;
   /** Its place in the queue. The client remembers it, so the place survives the store forgetting the ticket. */

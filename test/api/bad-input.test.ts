@@ -72,7 +72,11 @@ describe('the options of a call', () => {
   }
 
   test.each(BAD_DURATIONS)('refuse the duration %p, by its name', async (ms, type) => {
-    await expectRefused({ waitMs: ms }, type, /^waitMs .*milliseconds/);
+    if (ms !== Infinity) {
+      await expectRefused({ waitMs: ms }, type, /^waitMs .*milliseconds/);
+      await expectRefused({ maxHoldMs: ms }, type, /^maxHoldMs .*milliseconds/);
+      expectThrow(() => createMemoryLocks({ maxHoldMs: ms }), type, /^maxHoldMs/);
+    }
     await expectRefused({ leaseMs: ms }, type, /^leaseMs .*milliseconds/);
     await expectRejection(locks.once('a', nothing, { keepMs: ms }), type, /^keepMs/);
     await expectRejection(locks.close({ drainMs: ms }), type, /^drainMs/);
@@ -83,6 +87,7 @@ describe('the options of a call', () => {
     ['a wait of null', { waitMs: null }, TypeError, 'waitMs'],
     ['an unknown option', { timeout: 5 }, TypeError, /'timeout'.*waitMs, leaseMs, signal/],
     ['text for reentrant', { reentrant: 'no' }, TypeError, 'true or false'],
+    ['an empty label', { label: '' }, RangeError, 'label'],
     ['permits on a lock', { permits: 1 }, TypeError, 'permits'],
     ['a controller for a signal', { signal: new AbortController() }, TypeError, 'AbortSignal'],
     ['a bare number, as in Redisson', 5000, TypeError, /object.*waitMs/],

@@ -63,7 +63,7 @@ test('a fixed lease aborts its signal, and then lets the waiter in', async () =>
 
 test('the watchdog keeps a lock for an hour', async () => {
   const holder = lock.withLock(({ signal }) => pause(HOUR).then(() => signal.aborted));
-  const waiter = track(lock.withLock(nothing));
+  const waiter = track(lock.withLock(nothing, { waitMs: 2 * HOUR }));
   await advance(HOUR - 1);
   expect(waiter.pending).toBe(true);
   await advance(1);
@@ -95,4 +95,23 @@ test('close gives up on a holder after drainMs', async () => {
   await advance(2);
   await closed;
   expect(signal.reason).toMatchObject({ reason: 'closed' });
+});
+
+test('waits with neither a limit nor a signal draw one warning after a minute, which names the holder', async () => {
+  const warnings = [];
+  locks.on('warning', (warning) => warnings.push(warning));
+  const holding = (name) => locks.getLock(name).withLock(() => pause(HOUR), { label: 'order 1234' });
+  const calls = [
+    ...['a', 'b'].map(holding),
+    ...[1, 2, 3].map(() => lock.withLock(nothing)),
+    locks.getLock('b').withLock(nothing, { signal: new AbortController().signal }),
+    locks.getLock('b').withLock(nothing, { waitMs: 2 * HOUR }),
+  ];
+  await advance(59_000);
+  expect(warnings).toEqual([]);
+  await advance(HOUR);
+  await Promise.all(calls);
+  expect(warnings).toMatchObject([
+    { code: 'LONG_WAIT', message: expect.stringMatching(/"a", held by .*order 1234.* 60 s/) },
+  ]);
 });

@@ -14,6 +14,7 @@ import { forcing } from './subjects/forcing';
 import { inspection } from './subjects/inspection';
 import { kindsInConflict } from './subjects/kinds-in-conflict';
 import { leasesAndLoss } from './subjects/leases-and-loss';
+import { limits } from './subjects/limits';
 import { multiLock } from './subjects/multi-lock';
 import { oddNames } from './subjects/odd-names';
 import { once } from './subjects/once';
@@ -25,6 +26,7 @@ import { readWrite } from './subjects/read-write';
 import { semaphore } from './subjects/semaphore';
 import { strangers } from './subjects/strangers';
 import { tokens } from './subjects/tokens';
+import { untilEnd } from './subjects/until-end';
 import { waiting } from './subjects/waiting';
 import { inWorld } from './world';
 
@@ -47,6 +49,8 @@ const SUBJECTS = {
   semaphore,
   'multi-lock': multiLock,
   once,
+  holdUntilEnd: untilEnd,
+  'limits and labels': limits,
   'kinds in conflict': kindsInConflict,
   'deadlock reports': deadlockReports,
   'odd names': oddNames,

@@ -32,6 +32,7 @@ const STYLES = {
   lock: (...args) => inScope('lock', ...args),
   tryLock: (...args) => inScope('tryLock', ...args),
   ownScope: (lock, options, body, locks) => locks.runAsOwner(() => inScope('lock', lock, options, body)),
+  untilEnd: (lock, options, body, locks) => locks.holdUntilEnd(() => lock.withLock(body, options)),
   synchronized: (lock, options, body) => synchronized(() => lock, options)(body, { kind: 'method' })(),
 };
 
@@ -104,7 +105,8 @@ async function run(locks, program, seen) {
     };
     const options = { waitMs, reentrant, signal: AbortSignal.any([controller.signal, rescue]) };
     await STYLES[style](get(locks), options, body, locks).catch((error) => {
-      const isRefusal = error.code === 'LOCK_USAGE' && /was asked for while|upgraded/.test(error.message);
+      const isRefusal =
+        error.code === 'LOCK_USAGE' && /was asked for while|upgraded|stays so/.test(error.message);
       if (isRefusal) seen.refused++;
       else if (![ON_PURPOSE, rescue.reason].includes(error) && error.code !== 'LOCK_TIMEOUT')
         problems.push(error);

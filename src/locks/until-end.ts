@@ -1,0 +1,79 @@
+// holdUntilEnd. The first call on a lock opens a section for the keeper, and it and all later calls take turns there.
+import { LockUsageError } from '../errors';
+import { checkResult } from '../options';
+import { currentContext, keyOf, runWithKeeper, standingOf } from '../ownership/context';
+import { Keeper } from '../ownership/keeper';
+import { Section } from '../ownership/section';
+import { Refusal, type Call, type Member, type Runtime } from './call';
+import { enter, reenter } from './entry';
+
+export async function holdUntilEnd<T>(fn: (held: { signal: AbortSignal }) => T | PromiseLike<T>): Promise<T> {
+  const outer = currentContext()?.keeper;
+  const keeper = outer?.running ? outer : new Keeper();
+  const { signal } = keeper;
+  const end = async (): Promise<void> =>
+    --keeper.running === 0 ? keeper.release() : signal.throwIfAborted();
+  keeper.running++;
+  let value: T;
+  try {
+    value = checkResult(await runWithKeeper(keeper, () => fn({ signal })));
+  } catch (error) {
+    await end().catch(() => {});
+    throw error;
+  }
+  await end();
+  return value;
+}
+
+/** Enters one member, and inside a `holdUntilEnd` has it kept. */
+export function enterOrKeep(runtime: Runtime, member: Member, call: Call): Promise<Section | Refusal> {
+  const keeper = call.context?.keeper;
+  if (!keeper?.running) return enter(runtime, member, call);
+  const { section, rival } = call.reentrant ? standingOf(call.context, runtime.tickets, member.name) : {};
+  // A section that was opened under this keeper is within a kept one already.
+  const isCovered = ((rival?.section ?? section)?.openedAt ?? 0) > keeper.openedAt;
+  return isCovered ? enter(runtime, member, call) : keep(runtime, member, call, keeper);
+}
+
+async function keep(
+  runtime: Runtime,
+  member: Member,
+  call: Call,
+  keeper: Keeper,
+): Promise<Section | Refusal> {
+  const { name, mode } = member;
+  const key = keyOf(runtime.tickets, name);
+  const byKey = call.reentrant ? keeper.byKey : new Map<string, Section | Promise<unknown>>();
+  let kept = byKey.get(key);
+  // A parallel call is asking for it. A second request would queue behind the first until the end.
+  for (; kept instanceof Promise; kept = byKey.get(key)) {
+    if (!(await call.patience.waitFor(kept))) return new Refusal(name, call.patience.waitMs, undefined);
+  }
+  const isFirst = !kept;
+  if (!kept) {
+    const entering = enter(runtime, member, { ...call, style: 'keep' });
+    const note = (entered: unknown): unknown =>
+      entered instanceof Section ? byKey.set(key, entered) : byKey.delete(key);
+    byKey.set(key, entering.then(note, note));
+    const entered = await entering;
+    if (entered instanceof Refusal) return entered;
+    kept = entered;
+  } else if (mode.weight > kept.mode.weight && mode.capacity === kept.mode.capacity) {
+    const [taken, wanted] =
+      mode.kind === 'permits' ? ['fewer permits', 'them all'] : ['reading', 'the write lock'];
+    throw new LockUsageError(
+      name,
+      `was taken for ${taken} earlier in this holdUntilEnd, and stays so. Take ${wanted} in the first call.`,
+    );
+  }
+
+  keeper.use(key, kept);
+  let turn: Section | Refusal | undefined;
+  try {
+    turn = await reenter(runtime, kept, member, call);
+    if (turn instanceof Section) turn.isFirst = isFirst && kept.isFirst;
+    return turn;
+  } finally {
+    if (!(turn instanceof Section) || !keeper.running) await keeper.giveBack(kept);
+  }
+}

@@ -1,0 +1,39 @@
+import type { Warn } from '../events';
+import type { Patience } from '../leasing/patience';
+import type { Tickets } from '../leasing/tickets';
+import { quote } from '../printable';
+import { describeParty } from '../state';
+import { backgroundTimeout } from '../timers';
+import { News } from './news';
+
+const LONG_MS = 60_000;
+
+/** Warns of a wait that nothing will end but the holder. */
+export class LongWaits {
+  readonly #news = new News();
+
+  constructor(
+    private readonly tickets: Tickets,
+    private readonly warn: Warn,
+  ) {}
+
+  /** Call when a wait begins, and clear the timer when it ends. */
+  watch(name: string, { waitMs, signal, startedAt }: Patience): NodeJS.Timeout | undefined {
+    if (waitMs !== Infinity || signal) return undefined;
+    return backgroundTimeout(() => {
+      // One warning speaks for all who were waiting when it was given. An outage is for the wait to report.
+      if (this.#news.isNew(name, startedAt)) this.#report(name).catch(() => {});
+    }, LONG_MS);
+  }
+
+  async #report(name: string): Promise<void> {
+    const [holder] = (await this.tickets.store.inspect(name)).holders;
+    const age = holder?.ageMs ? ` for ${Math.round(holder.ageMs / 1000)} s` : '';
+    this.warn(
+      'LONG_WAIT',
+      `A call has waited a minute for lock ${quote(name)}${holder ? `, held by ${describeParty(holder)}${age}` : ''}. ` +
+        'It has no limit: give it waitMs or a signal, or give the holder maxHoldMs.',
+      name,
+    );
+  }
+}

@@ -1,0 +1,121 @@
+import { LockLostError, LockTimeoutError } from 'redis-baton';
+import { aborted, createRoom, exclusiveKinds, gate, locked, nextTurn, nothing, times, track } from '../tools';
+
+export function untilEnd({ it, ordered }) {
+  const STYLES = {
+    withLock: (_, lock) => lock.withLock(nothing),
+    acquire: async (_, lock) => (await lock.acquire()).release(),
+    lock: (locks, lock) => locked(locks, lock, nothing),
+    'a call that is not reentrant': (_, lock) => lock.withLock(nothing, { reentrant: false }),
+  };
+  const KINDS = [...exclusiveKinds(ordered), ['read lock', (locks) => locks.getReadWriteLock('a').readLock]];
+  for (const [kind, get] of KINDS) {
+    it(`${kind}: stays held until the end, in every call style`, async ({ locks, rival }) => {
+      for (const use of Object.values(STYLES)) {
+        const isLocked = () => get(rival).isLocked();
+        expect(await locks.holdUntilEnd(() => use(locks, get(locks)).then(isLocked))).toBe(true);
+        await (await get(rival).acquire()).release();
+      }
+    });
+  }
+
+  it('lets later and parallel calls re-enter by turns, under one token', async ({ locks, rival, queued }) => {
+    const lock = locks.getLock('a');
+    const room = createRoom();
+    const visit = () => lock.withLock(({ token }) => room.visit().then(() => [token, lock.getHoldCount()]));
+    const blocker = await rival.getLock('a').acquire();
+    const all = await queued(() =>
+      locks.holdUntilEnd(async () => [...(await times(5, visit)), await visit()]),
+    );
+    await blocker.release();
+    const seen = await all.result;
+    expect(seen).toEqual(Array(6).fill([seen[0][0], 1]));
+    expect(room).toMatchObject({ peak: 1, count: 6 });
+  });
+
+  it('gives each parallel call its own limit while the lock is busy', async ({ locks, rival }) => {
+    const lock = locks.getLock('a');
+    const blocker = await rival.getLock('a').acquire();
+    await locks.holdUntilEnd(async () => {
+      const [first, second, third] = [30, 5, undefined].map((waitMs) =>
+        track(lock.withLock(nothing, { waitMs })),
+      );
+      await expect(second.result).rejects.toThrow(LockTimeoutError);
+      await expect(first.result).rejects.toThrow(LockTimeoutError);
+      await blocker.release();
+      await third.result;
+    });
+  });
+
+  it('loses no update that is written after the call has left', async ({ locks, rival }) => {
+    let stored = 0;
+    const transaction = (client) =>
+      client.holdUntilEnd(async () => {
+        const pending = await client.getLock('a').withLock(() => stored + 1);
+        await nextTurn();
+        stored = pending;
+      });
+    await times(10, (i) => transaction([locks, rival][i % 2]));
+    // Under one outer hold, it is the turn that is kept.
+    await locks.getLock('a').withLock(() => times(10, () => transaction(locks)));
+    expect(stored).toBe(20);
+  });
+
+  it('lasts until the outermost ends, and releases after a throw', async ({ locks }) => {
+    const lock = locks.getLock('a');
+    const outer = locks.holdUntilEnd(async () => {
+      await locks.holdUntilEnd(() => lock.withLock(nothing));
+      throw new Error(`locked: ${await lock.isLocked()}`);
+    });
+    await expect(outer).rejects.toThrow('locked: true');
+  });
+
+  it('aborts its signal and rejects when a lock is lost after its call', async ({ locks, rival }) => {
+    const held = locks.holdUntilEnd(async ({ signal }) => {
+      await locks.getMultiLock(['a', 'b']).withLock(nothing);
+      await rival.getLock('b').forceUnlock();
+      await aborted(signal);
+    });
+    await expect(held).rejects.toThrow(LockLostError);
+  });
+
+  it('keeps nothing of a multi-lock that did not get all its members', async ({ locks, rival }) => {
+    await using _blocker = await rival.getLock('c').acquire();
+    await locks.holdUntilEnd(async () => {
+      await locks.getLock('a').withLock(nothing);
+      expect(await locks.getMultiLock(['a', 'b', 'c', 'd']).tryAcquire({ waitMs: 20 })).toBeNull();
+      const held = await Promise.all(['a', 'b', 'd'].map((name) => locks.getLock(name).isLocked()));
+      expect(held).toEqual([true, false, false]);
+    });
+  });
+
+  it('leaves a handle held past its end, and a late call alone', async ({ locks }) => {
+    const [a, b] = [locks.getLock('a'), locks.getLock('b')];
+    const ended = gate();
+    let late: Promise<unknown>;
+    const hold = await locks.holdUntilEnd(() => {
+      late = ended.opened.then(() => b.withLock(nothing));
+      return a.acquire();
+    });
+    ended.open();
+    await late;
+    expect([await a.isLocked(), await b.isLocked()]).toEqual([true, false]);
+    await hold.release();
+  });
+
+  it('releases a lock that arrives after its end when that call leaves', async ({ locks, rival, queued }) => {
+    const blocker = await rival.getLock('a').acquire();
+    const late = await queued(
+      async () => (await locks.holdUntilEnd(() => track(locks.getLock('a').withLock(() => 'in')))).result,
+    );
+    await blocker.release();
+    expect(await late.result).toBe('in');
+  });
+
+  it('says why a lock that was read cannot be written later', ({ locks }) =>
+    locks.holdUntilEnd(async () => {
+      const { readLock, writeLock } = locks.getReadWriteLock('a');
+      await readLock.withLock(nothing);
+      await expect(writeLock.withLock(nothing)).rejects.toThrow(/for reading earlier in this holdUntilEnd/);
+    }));
+}
