@@ -34,7 +34,7 @@ import type { Store, StoreClient } from './stores/store';
 
 const DEFAULT_DRAIN_MS = 5000;
 // Node's `events.once` also listens for 'error'.
-const EVENT_NAMES = ['waiting', 'acquired', 'released', 'lost', 'warning', 'error'];
+const EVENT_NAMES = ['waiting', 'acquired', 'released', 'lost', 'recovery', 'warning', 'error'];
 
 export interface ClientSettings {
   readonly watchdogMs: number;
@@ -49,7 +49,11 @@ export class LockClient extends LockEmitter implements Locks {
 
   constructor(openStore: (client: StoreClient) => Store, settings: ClientSettings) {
     super();
-    const tickets = new Tickets(openStore, settings.label, { ...settings, warn: this.warn });
+    const tickets = new Tickets(openStore, settings.label, {
+      ...settings,
+      warn: this.warn,
+      recovery: (event) => void this.emit('recovery', event),
+    });
     this.#runtime = {
       tickets,
       events: this,

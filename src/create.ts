@@ -2,7 +2,7 @@ import type { Cluster, Redis } from 'ioredis';
 import type { Locks } from './api/client';
 import type { LocksOptions, MemoryLocksOptions, RedisLocksOptions } from './api/options';
 import { LockClient, type ClientSettings } from './client';
-import { checkCommonOptions, checkInteger, checkKeys, checkText, show } from './options';
+import { checkBoolean, checkCommonOptions, checkInteger, checkKeys, checkText } from './options';
 import { isIoredis, toClient, toQuorum } from './servers';
 import { MemoryStore } from './stores/memory';
 import { QuorumStore } from './stores/quorum/store';
@@ -10,7 +10,17 @@ import { RedisStore } from './stores/redis/store';
 import type { StoreClient } from './stores/store';
 
 const MEMORY_KEYS = ['watchdogMs', 'label', 'waitMs', 'maxHoldMs'];
-const REDIS_KEYS = ['redis', 'quorum', 'prefix', 'unavailableMs', 'replicas', 'redisson', ...MEMORY_KEYS];
+const REDIS_KEYS = [
+  'redis',
+  'quorum',
+  'prefix',
+  'unavailableMs',
+  'replicas',
+  'redisson',
+  'grace',
+  'acceptEviction',
+  ...MEMORY_KEYS,
+];
 
 /** Makes a client for locks on Redis. It connects when it is first used. */
 export function createLocks(options: LocksOptions): Locks {
@@ -18,15 +28,15 @@ export function createLocks(options: LocksOptions): Locks {
     throw new TypeError('createLocks takes an options object: write createLocks({ redis }).');
   }
   checkKeys(options, REDIS_KEYS);
-  const { redis, quorum, redisson = false, replicas } = options;
-  if (typeof redisson !== 'boolean')
-    throw new TypeError(`redisson must be true or false; got ${show(redisson)}.`);
+  const { redis, quorum, redisson = false, grace = true, acceptEviction = false, replicas } = options;
   const common = commonOptions(options);
   const storeOptions = {
     prefix: checkText('prefix', options.prefix ?? (redisson ? '' : 'lock:'), 0),
     replicas: replicas === undefined ? undefined : checkInteger('replicas', replicas, 0),
     watchdogMs: common.watchdogMs,
-    redisson,
+    redisson: checkBoolean('redisson', redisson),
+    grace: checkBoolean('grace', grace),
+    acceptEviction: checkBoolean('acceptEviction', acceptEviction),
   };
   const storeOn =
     (server: Redis | Cluster) =>

@@ -26,6 +26,16 @@ export interface LostEvent extends ReleasedEvent {
   error: LockLostError;
 }
 
+/** A server may have forgotten locks. It grants none for a while, and holders write theirs back. */
+export interface RecoveryEvent {
+  /** Its address. */
+  server: string;
+  /** `unknown` after a reconnect to a server that does not say who it is. */
+  reason: 'restart' | 'failover' | 'unknown';
+  /** The time until it grants locks again. */
+  graceMs: number;
+}
+
 /** What a warning is about. */
 export type WarningCode =
   | 'DEADLOCK'
@@ -34,7 +44,6 @@ export type WarningCode =
   | 'REENTRY_NOT_AWAITED'
   | 'RELEASE_FAILED'
   | 'NO_CHANNEL_ACCESS'
-  | 'EVICTION_POLICY'
   | 'REPLICAS_UNKNOWN'
   | 'LISTENER_THREW';
 
@@ -60,6 +69,7 @@ export interface LockEvents {
   acquired: (event: AcquiredEvent) => void;
   released: (event: ReleasedEvent) => void;
   lost: (event: LostEvent) => void;
+  recovery: (event: RecoveryEvent) => void;
   warning: (warning: LockWarning) => void;
 }
 

@@ -43,6 +43,11 @@ export function checkInteger(what: string, value: unknown, min: number, max = MA
   return value;
 }
 
+export function checkBoolean(what: string, value: unknown): boolean {
+  if (typeof value !== 'boolean') throw new TypeError(`${what} must be true or false; got ${show(value)}.`);
+  return value;
+}
+
 export function checkFunction(what: string, value: unknown): void {
   if (typeof value !== 'function') throw new TypeError(`${what} needs a function; got ${show(value)}.`);
 }
@@ -101,7 +106,6 @@ export function readLockOptions(options: SemaphoreOptions, capacity: number | un
   if (signal !== undefined && typeof signal?.throwIfAborted !== 'function') {
     throw new TypeError(`signal must be an AbortSignal; got ${show(signal)}.`);
   }
-  if (reentrant !== undefined && typeof reentrant !== 'boolean')
-    throw new TypeError(`reentrant must be true or false; got ${show(reentrant)}.`);
+  if (reentrant !== undefined) checkBoolean('reentrant', reentrant);
   return { waitMs, leaseMs, signal, permits, reentrant, maxHoldMs, label };
 }

@@ -54,6 +54,8 @@ export interface LockState {
   holders: Holder[];
   /** In the order in which they will be served. */
   waiters: Waiter[];
+  /** Set while Redis is recovering from a restart or failover: the time until it grants locks again. */
+  graceLeftMs?: number;
 }
 
 /** What `list()` yields. */

@@ -12,15 +12,17 @@
 -- include operations/renew
 -- include operations/release
 
--- `more` has any further operations, by name.
-local function run_batch(more)
+-- `run_slowly`, if it is given, runs each operation in place of the shortcuts.
+local function run_batch(run_slowly)
   local keys, results, done = KEYS, {}, 0
 
   -- Runs a group's operations up to the batch's `last`.
   local function run(name, firsts, last, ...)
     for index = done + 1, last do
       local at, first, result = 4 * index - 2, firsts[#firsts - last + index], nil
-      if name == 'acquire' then
+      if run_slowly and name ~= 'heartbeat' then
+        result = run_slowly(name, at, first, ...)
+      elseif name == 'acquire' then
         result = take_if_free(keys[at], keys[at + 1], first, ...) or acquire(load_lock(lock_at(at)), first, ...)
       elseif name == 'release' then
         local removed, is_done = remove_if_stored(keys[at], keys[at + 1], first)
@@ -30,10 +32,8 @@ local function run_batch(more)
         result = removed and 'released' or release(load_lock(lock_at(at)), first, ...)
       elseif name == 'renew' then
         result = renew_if_stored(keys[at], first, ...) or renew(load_lock(lock_at(at)), first, ...)
-      elseif name == 'heartbeat' then
-        result = stay_in_queue(keys[at], keys[at + 1], keys[at + 2], first) or 'ask'
       else
-        result = more[name](load_lock(lock_at(at)), first, ...)
+        result = stay_in_queue(keys[at], keys[at + 1], keys[at + 2], first) or 'ask'
       end
       results[index], done = result, index
     end

@@ -17,6 +17,30 @@ local function find_holder(lock, id)
   return owner and left >= 0 and owner, left
 end
 
+local function all_owners(lock)
+  return call('HRANDFIELD', lock.key, '2147483647')
+end
+
+-- Rebuilds the shares' helper keys from the hash if one has been lost. Each share may then last as long as the hash.
+local function mend_shares(lock)
+  if call('EXISTS', lock.leases, lock.state) == 2 then
+    return
+  end
+  call('HDEL', lock.state, 'used')
+  for _, owner in ipairs(all_owners(lock)) do
+    local id, _, mode = string.match(owner, OWNER)
+    call('HSET', lock.state, 'share ' .. id, owner)
+    call('HINCRBY', lock.state, 'used', weight_of(mode))
+    call('ZADD', lock.leases, 'NX', digits(now() + lock.ttl), owner)
+  end
+  keep_shares(lock)
+end
+
+-- Makes sure that later tokens exceed this one, and those of a relay under it.
+local function reserve_turns(token)
+  take_tokens(math.max(token + RELAY_TURNS - take_tokens(0), 1))
+end
+
 -- Milliseconds left to the share that ends first ('0') or last ('-1'), if there is one.
 local function share_left(lock, index)
   local deadline = call('ZRANGE', lock.leases, index, index, 'WITHSCORES')[2]

@@ -30,6 +30,10 @@ local function join_queue(lock, id, lease, identity, mode, if_busy, rank, holdin
       end
     end
     epoch = take_tokens(1)
+    -- Its rank is when it first came, so it has been away for long enough to lapse.
+    if rank and rank ~= '' and rank / 1000 < now() - WAITER_TTL_MS then
+      pause_queue(lock)
+    end
   end
   -- A busy client joins many times in 100 ms, and one presence serves them all.
   if not (existed and left and left > WAITER_TTL_MS - 100 and (listens or sender.cluster)) then

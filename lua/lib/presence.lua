@@ -14,3 +14,11 @@ local function read_presence(text)
     return left, epoch, clock_offset, listens == '1'
   end
 end
+
+-- When Redis stalls, the presences of live waiters lapse too, and they come back in any order. So at the first sign
+-- of a lapse the queue is not served for a moment. Returns until when.
+local function pause_queue(lock)
+  local pause = digits(now() + 1000)
+  call('HSET', lock.state, 'pause', pause)
+  return pause
+end

@@ -9,6 +9,7 @@ local sender = {
   cluster = in_cluster == '1',
   redisson = beside_java == '1',
   channel_prefix = channel_prefix, -- a client listens on this plus its id
+  grace = nil, -- for how many ms nothing may be granted; see manage.lua
   steps_left = 200, -- bounds the queue work of one script
 }
 

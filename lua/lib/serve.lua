@@ -10,12 +10,13 @@ local function leave_queue(lock, id)
   end
 end
 
--- Returns a ticket's client, and unless they have lapsed, its details and what read_presence gives.
+-- Returns a ticket's client; unless its presence has lapsed, its details, and that presence's ms left and clock offset;
+-- then the presence as it is stored, and the queue's pause.
 local function read_waiter(lock, id)
   local client = string.match(id, '^[^:]*')
-  local stored = call('HMGET', lock.state, id, client)
-  local left, _, clock_offset, listens = read_presence(stored[2])
-  return client, left and stored[1] and cjson.decode(stored[1]), left, clock_offset, listens
+  local stored = call('HMGET', lock.state, id, client, 'pause')
+  local left, _, clock_offset = read_presence(stored[2])
+  return client, left and stored[1] and cjson.decode(stored[1]), left, clock_offset, stored[2], stored[3]
 end
 
 -- Another client's grant runs only as long as its presence, until that client claims it with a renewal.
@@ -33,7 +34,7 @@ local function grant(lock, id, client, details, presence_left, clock_offset)
 end
 
 -- Returns true if the queue is empty and a newcomer may be admitted.
--- `yield_left` is for how long it is Java's turn, if it is.
+-- `yield_left` is for how long nobody may be admitted, because of a grace or because it is Java's turn.
 local function serve_queue(lock, yield_left)
   -- Set when the lock may come free with no release, and before the next waiter's heartbeat.
   local wake_in = yield_left
@@ -52,13 +53,19 @@ local function serve_queue(lock, yield_left)
     end
     sender.steps_left = sender.steps_left - 1
 
-    local client, details, presence_left, clock_offset, listens = read_waiter(lock, id)
+    local client, details, presence_left, clock_offset, presence, pause = read_waiter(lock, id)
     -- A client that lost its subscriber has most likely died. Ending its presence passes over all its tickets.
     -- But when the sender has just had to reconnect, the others are probably still doing so.
-    local must_listen = details and listens and client ~= sender.id and not sender.reconnected
+    local must_listen = presence and string.sub(presence, -1) == '1' and client ~= sender.id and not sender.reconnected
     if must_listen and subscribers('NUMSUB', sender.channel_prefix .. client) == 0 then
       call('HDEL', lock.state, client)
       details = nil
+    elseif presence and not presence_left and (pause or 0) + WAITER_TTL_MS < now() then
+      pause = pause_queue(lock)
+    end
+    if pause and pause + 0 > now() and not yield_left then
+      notify(sender.id, { 'unsettled', lock.key, pause - now() })
+      return false
     end
 
     if not details then

@@ -9,6 +9,7 @@ local function settle(lock, released)
   if released and redisson and not lock.mode then
     redisson.offer(lock)
   elseif lock.shared then
+    mend_shares(lock)
     local expired = call('ZRANGEBYSCORE', lock.leases, '-inf', digits(now() - 1), 'LIMIT', '0', sender.steps_left)
     for i = 1, #expired do
       if lock.shared then
@@ -17,7 +18,7 @@ local function settle(lock, released)
     end
     sender.steps_left = sender.steps_left - #expired
   end
-  return serve_queue(lock, redisson and redisson.yield_left(lock))
+  return serve_queue(lock, sender.grace or redisson and redisson.yield_left(lock))
 end
 
 -- What a caller that did not get the lock is told about it: "busy wake waiting owner", without an owner if it is free.

@@ -21,7 +21,7 @@ local function renew(lock, wanted, lease, count, mode, adopt)
   -- The order of the writes is explained in shortcuts/renew.
   call('HDEL', lock.key, '')
   if adopt == 'adopt' then
-    take_tokens(math.max(token + RELAY_TURNS - take_tokens(0), 1))
+    reserve_turns(token)
   end
   local downgrade = mode == 'r' and held_mode == 'x'
   if downgrade or held_token ~= token then

@@ -20,6 +20,10 @@ export interface RedisLocksOptions extends MemoryLocksOptions {
   unavailableMs?: number;
   /** How many replicas must confirm a grant. By default one where there are any; 0 turns it off. */
   replicas?: number;
+  /** With false, locks are granted at once after a restart or failover, possibly beside a holder that Redis forgot. */
+  grace?: boolean;
+  /** With true, a server with an `allkeys` eviction policy is used, though it can evict a held lock. */
+  acceptEviction?: boolean;
 }
 
 /** Options of `createLocks`: one server, Sentinel group or Cluster, or else a quorum. */

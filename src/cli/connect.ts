@@ -13,6 +13,7 @@ export interface ConnectionOptions {
   sentinel?: string;
   quorum?: boolean;
   redisson?: boolean;
+  acceptEviction?: boolean;
   timeout: number;
 }
 
@@ -26,6 +27,7 @@ export async function withLocks<T>(
   const locks = createLocks({
     ...(quorum ? { quorum: servers } : { redis: combine(servers, options), redisson }),
     prefix,
+    acceptEviction: options.acceptEviction,
     unavailableMs: timeout,
     watchdogMs,
     label,

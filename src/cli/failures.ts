@@ -31,7 +31,8 @@ export function explain(error: unknown): { exitCode: number; message: string } {
   if (error instanceof LockUnavailableError) {
     const message = error.message
       .replace(`Lock ${quote(error.lockName)} is unavailable: `, '')
-      .replace('pass an ioredis Cluster', 'add --cluster');
+      .replace('pass an ioredis Cluster', 'add --cluster')
+      .replace('acceptEviction: true', '--accept-eviction');
     return { exitCode: EXIT.unavailable, message };
   }
   return { exitCode: exitCodeOf(error), message: error instanceof Error ? error.message : String(error) };

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { ForceOptions, Locks, NamedLockState } from '../index';
 import { quote } from '../printable';
 import { printJson, printLines } from './output';
-import { describeHolders, locksView, partiesView } from './views';
+import { describeHolders, graceView, locksView, partiesView } from './views';
 
 export interface OutputOptions {
   json?: boolean;
@@ -26,7 +26,7 @@ export async function list(locks: Locks, pattern: string, { json }: OutputOption
 export async function inspect(locks: Locks, name: string, { json }: OutputOptions): Promise<void> {
   const state = await locks.getLock(name).inspect();
   if (json) printJson({ name, ...state });
-  else printLines(partiesView(name, state));
+  else printLines([...graceView(state.graceLeftMs), ...partiesView(name, state)]);
 }
 
 export async function unlock(

@@ -54,6 +54,12 @@ export function partiesView(name: string, { holders, waiters }: LockState): stri
   return [...holderLines, '', ...waiterLines];
 }
 
+export function graceView(leftMs: number | undefined): string[] {
+  return leftMs
+    ? [`RECOVERING: Redis has restarted or failed over, and grants no lock for ${showDuration(leftMs)} more.`]
+    : [];
+}
+
 export function describeHolders([first, ...others]: readonly Holder[]): string {
   if (!first) return 'nobody';
   return describeParty(first) + (others.length > 0 ? ` and ${others.length} more` : '');

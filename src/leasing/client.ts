@@ -1,4 +1,4 @@
-import type { Warn } from '../events';
+import type { RecoveryEvent, Warn } from '../events';
 import type { Store } from '../stores/store';
 import type { Clock } from './clock';
 import type { Lines } from './line';
@@ -9,6 +9,7 @@ export interface Settings {
   readonly watchdogMs: number;
   readonly unavailableMs: number;
   readonly warn: Warn;
+  readonly recovery: (event: RecoveryEvent) => void;
 }
 
 /** What the waits and leases of one client share. */

@@ -96,13 +96,13 @@ export class Lease {
     store.flush();
   }
 
-  /** Renews in the background. A fixed lease is only looked for. */
+  /** Renews in the background. A fixed lease gets no more time, but learns whether it is still there. */
   renew(): void {
     if (this.state !== 'held' || this.#renewal) return;
     if (!this.isValid) return this.lose('expired');
     // Between renewals the deadline is far off, so a watchdog's lease needs its timer only now.
     this.#setAlarm();
-    this.#renewal = this.#send(this.fixed ? 0 : this.ticket.leaseMs, Infinity, (error) => {
+    this.#renewal = this.#send(this.fixed ? 1 : this.ticket.leaseMs, Infinity, (error) => {
       this.#renewal = undefined;
       this.#claimedUntil = 0;
       if (error || this.fixed) return;
@@ -232,9 +232,12 @@ export class Lease {
       attempt: (reply) => {
         sentAt = clock.now();
         const { token } = this;
+        // With the margin that the deadline has.
+        const leftMs =
+          this.user && sentAt < this.#deadline ? Math.ceil((this.#deadline - sentAt) * 1.01) + 51 : undefined;
         store.renew(
           this.ticket,
-          { token, leaseMs, count: this.#count, adopt: token !== this.grant.token },
+          { token, leaseMs, count: this.#count, adopt: token !== this.grant.token, leftMs },
           reply,
         );
       },

@@ -7,7 +7,7 @@ const TICK_MS = 50;
 // A short limit must not turn an ordinary round trip, or a new connection, into an outage.
 export const MIN_ANSWER_MS = 1000;
 
-function unavailable(name: string, { message, cause }: StoreError): LockUnavailableError {
+export function unavailable(name: string, { message, cause }: StoreError): LockUnavailableError {
   return new LockUnavailableError(name, message, cause);
 }
 

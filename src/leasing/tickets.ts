@@ -34,11 +34,8 @@ export class Tickets {
   constructor(openStore: (client: StoreClient) => Store, label: string | undefined, settings: Settings) {
     const store = (this.store = openStore({ id: this.id, label, listener: this.#listener(settings) }));
     const clock = new Clock(!store.inProcess);
-    const { watchdogMs, unavailableMs, warn } = settings;
     const client: Client = {
-      watchdogMs,
-      unavailableMs,
-      warn,
+      ...settings,
       store,
       clock,
       retrier: new Retrier(),
@@ -127,7 +124,7 @@ export class Tickets {
       : this.#client.registry.get(parseInt(id.slice(this.id.length + 1), 36));
   }
 
-  #listener({ warn, watchdogMs }: Settings): StoreListener {
+  #listener({ warn, recovery, watchdogMs }: Settings): StoreListener {
     return {
       granted: (name, id, grant) => {
         const found = this.#find(id);
@@ -143,8 +140,9 @@ export class Tickets {
       resync: () => {
         for (const wait of this.#client.registry.all(Wait)) wait.resync();
         for (const line of this.#client.lines.values()) line.wake(0);
-        void renewAll(this.#client, true);
+        void renewAll(this.#client);
       },
+      recovery,
       warn,
     };
   }

@@ -8,7 +8,7 @@ import type { Client } from './client';
 import { discard, Lease, TIDY_MS } from './lease';
 import { Line, type InLine } from './line';
 import type { Patience } from './patience';
-import { MIN_ANSWER_MS, type Request } from './retry';
+import { MIN_ANSWER_MS, unavailable, type Request } from './retry';
 
 // A lease shorter than a round trip would otherwise be granted, and be over, again and again.
 const MAX_SPENT_GRANTS = 5;
@@ -219,7 +219,10 @@ export class Wait implements InLine {
       isRelease: true,
       attempt: (reply) => store.release(this.ticket, {}, reply),
       answered: (busy) =>
-        this.#end(() => this.#listener.refused(busy === true ? { type: 'busy', waiting: 0 } : busy)),
+        this.#end(() => {
+          if (busy !== true && busy.outage) this.#listener.failed(unavailable(this.ticket.name, busy.outage));
+          else this.#listener.refused(busy === true ? { type: 'busy', waiting: 0 } : busy);
+        }),
       failed: (error) => this.#end(() => this.#listener.failed(error)),
     }).error = failing;
   }

@@ -135,7 +135,9 @@ export class NamedLock implements Lock {
     const states = await Promise.all(
       this.members.map(({ name }) => tickets.query(name, (store) => store.inspect(name))),
     );
+    const graceLeftMs = Math.max(...states.map((state) => state.graceLeftMs ?? 0));
     return {
+      ...(graceLeftMs > 0 && { graceLeftMs }),
       holders: states.flatMap(({ holders }) => holders),
       waiters: states.flatMap(({ waiters }) => waiters),
     };

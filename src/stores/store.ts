@@ -1,11 +1,16 @@
 import { hostname } from 'node:os';
-import type { Warn } from '../events';
+import type { RecoveryEvent, Warn } from '../events';
 import type { Mode } from '../modes';
 import type { HoldReference, LockState, Party } from '../state';
 
 // These two are part of the stored format; lua/ has the same numbers.
 export const HEARTBEAT_MS = 2000;
 export const RELAY_TURNS = 16;
+
+/** Six rounds a lease let it survive an outage of four fifths of it. A round is also how a holder notices a restart. */
+export function watchdogRoundMs(watchdogMs: number): number {
+  return Math.min(watchdogMs / 6, 5000);
+}
 
 /** One wait for a lock and the hold that follows it. */
 export interface Ticket {
@@ -55,6 +60,8 @@ export interface Busy {
   readonly holder?: Party;
   readonly waiting: number;
   readonly wakeMs?: number;
+  /** Set if the store grants nothing at present, so that the lock may not be busy at all. */
+  readonly outage?: StoreError;
 }
 
 export interface Renewal {
@@ -62,6 +69,8 @@ export interface Renewal {
   /** The least time the hold shall have left; 0 leaves the lease alone. */
   readonly leaseMs: number;
   readonly count: number;
+  /** Given for a hold that is in use: for how long to write it back if the store has forgotten it. */
+  readonly leftMs?: number;
   /** Make `token` the hold's own, and reserve a relay's worth after it: a quorum or a relay has chosen it. */
   readonly adopt?: boolean;
 }
@@ -92,6 +101,7 @@ export interface StoreListener {
   wake(name: string, ms: number): void;
   /** Notices may have been missed. */
   resync(): void;
+  recovery(event: RecoveryEvent): void;
   readonly warn: Warn;
 }
 

@@ -1,13 +1,13 @@
 // The check that ends every test. Both forms wait a little for releases in flight, then name what is left.
 //
-//   await assertNoKeysLeft(deployment);   // with clients still open: no key but the token counters
+//   await assertNoKeysLeft(deployment);   // with clients still open: no key but the token counters and the record of a grace
 //   await assertNoLeaks(deployment);      // after close(): also no channel and no connection of the library
 //
 // Options: { dataKeys: ['stock', /^account:/] } for the test's own keys, and { timeoutMs }.
 // A single server from startServer() will do in place of a deployment.
 const { until } = require('../../.cache/build/testbed');
 
-const TOKEN_COUNTER = /~baton:.*token$/;
+const PERMANENT = /~baton:(\{\w+\})?(token|grace)$/;
 
 async function keysOn(server) {
   const databases = Object.keys(await server.info('keyspace')).map((name) => Number(name.slice('db'.length)));
@@ -22,7 +22,7 @@ async function keysOn(server) {
 }
 
 async function leftKeys(deployment, dataKeys) {
-  const expected = (key) => [TOKEN_COUNTER, ...dataKeys].some((data) => data === key || data.test?.(key));
+  const expected = (key) => [PERMANENT, ...dataKeys].some((data) => data === key || data.test?.(key));
   const primaries = (await deployment.primaries?.()) ?? [deployment];
   const keys = (await Promise.all(primaries.map(keysOn))).flat();
   return keys.filter((key) => !expected(key)).map((key) => `key ${JSON.stringify(key)}`);

@@ -55,7 +55,9 @@ export class Attempt {
       // The servers that have not answered yet may have had the hold.
       const denials = answers.filter((answer) => answer !== true);
       const held = hasWon && !this.#rulesOutMajority(denials.length);
-      reply.resolve(held || (denials.find(({ holder }) => holder) ?? NO_DETAILS));
+      const recovering = denials.filter(({ outage }) => outage);
+      const holder = denials.find(({ holder, outage }) => holder && !outage) ?? NO_DETAILS;
+      reply.resolve(held || (this.#rulesOutMajority(recovering.length) ? recovering[0]! : holder));
     };
     const reject = (error: Error): void => reply.reject(error);
     const poll = new Poll(this.claims.length, { resolve, reject }, (answer) => answer === true);

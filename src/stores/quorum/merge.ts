@@ -37,7 +37,14 @@ export function mergeStates(states: LockState[], servers: number): LockState {
       id: ticketIdOf(id),
     }));
   for (const { id } of holders) waiters.delete(id);
-  return { holders, waiters: [...waiters].map(([id, waiter]) => ({ ...waiter, id })) };
+  // Grants resume when a majority is out of its grace.
+  const graces = states.map(({ graceLeftMs = 0 }) => graceLeftMs).sort((a, b) => a - b);
+  const graceLeftMs = graces[majorityOf(servers) - 1];
+  return {
+    holders,
+    waiters: [...waiters].map(([id, waiter]) => ({ ...waiter, id })),
+    ...(graceLeftMs ? { graceLeftMs } : {}),
+  };
 }
 
 /** A straggler may still have an earlier hold, its own token or an old count. */

@@ -4,6 +4,7 @@ import { StoreError } from '../store';
 import type { Batcher } from './batcher';
 import { refusal } from './failures';
 import type { Link } from './link';
+import { SCRIPTS } from './lua-source';
 import type { Operation } from './operations';
 import type { WireNotice } from './wire';
 
@@ -17,6 +18,8 @@ export class Batch {
   waits = false;
   /** On the monotonic clock; no lease that it gave began earlier. */
   sentAt = 0;
+  /** What was left of the server's grace when it was sent. */
+  graceMs = 0;
   /** True if replicas have its writes or need not; an error if they were asked in vain. */
   confirmed: boolean | StoreError = false;
 
@@ -35,20 +38,26 @@ export class Batch {
   }
 
   /** The arguments of EVAL or EVALSHA. Called right before they are sent. */
-  encode(script: string, now: number, reconnected: boolean): string[] {
+  encode(part: 'sha' | 'source', now: number, reconnected: boolean): string[] {
     const { keys, sender } = this.batcher.client;
     const { name, first, others } = this.operations[0]!;
+    const { grace, eviction } = this.link!;
     this.sentAt = now;
+    this.graceMs = grace.leftMs(now);
+    if (this.graceMs > 0 || eviction.needsLedger) this.script = 'manage';
+    const script = SCRIPTS[this.script][part];
     if (this.script === 'renew') return [script, '1', keys.lock(name), first, ...others];
     const prefix = keys.helperPrefix(this.slot);
-    const args = [script, `${1 + 4 * this.operations.length}`, `${prefix}token`];
+    const args = [script, `${1 + 4 * this.operations.length + +eviction.needsLedger}`, `${prefix}token`];
     for (const { name } of this.operations) {
       const stem = prefix + name;
       args.push(keys.lock(name), `${stem}:state`, `${stem}:queue`, `${stem}:leases`);
     }
+    if (eviction.needsLedger) args.push(`${prefix}ledger`);
     args.push(`${now} ${+reconnected}${sender}`);
     if (this.script === 'batch' || this.script === 'manage') args.push(groupsOf(this.operations));
     else args.push(first, ...others);
+    if (this.script === 'manage') args.push(`${this.graceMs || ''}`, eviction.needsLedger ? 'ledger' : '');
     return args;
   }
 
@@ -62,7 +71,7 @@ export class Batch {
       if (failed) this.batcher.fail([operation], this.#explain(operation, new Error(failed)), this.link);
       else operation.succeed(result as never, this);
     });
-    this.batcher.client.replied(parsed[1], confirmed === true);
+    this.batcher.client.replied(parsed[1], confirmed === true && !this.link!.eviction.needsLedger);
   }
 
   fail(error: StoreError): void {

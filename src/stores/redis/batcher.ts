@@ -1,5 +1,5 @@
 import { inRootContext } from '../../timers';
-import { StoreError, type Ticket } from '../store';
+import { StoreError, type Release, type Ticket } from '../store';
 import { Batch } from './batch';
 import { failure } from './failures';
 import type { Keys } from './keys';
@@ -23,6 +23,7 @@ export interface Client {
   /** An operation on this lock may have run, and the notices in its reply are gone. */
   unanswered(name: string): void;
   acquireUnanswered(ticket: Ticket): void;
+  kept(ticket: Ticket, release: Release): void;
 }
 
 /** Gathers the operations of one tick in batches, and hands each to the link that serves its slot. */

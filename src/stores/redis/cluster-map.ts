@@ -102,6 +102,7 @@ export class ClusterMap implements Topology {
   #adopt(ranges: SlotRange[], source: Node): void {
     const { natMap } = this.#cluster.options;
     const links = new Map<string, Link>();
+    const before = this.#slots;
     this.#slots = Array.from({ length: 16_384 });
     this.#nodes = [];
     for (const [first, last, ...announced] of ranges) {
@@ -115,8 +116,15 @@ export class ClusterMap implements Topology {
       if (!links.has(address)) this.#nodes.push(...nodes);
       links.set(address, link);
       this.#slots.fill(link, first, last + 1);
+      // Resharding takes a node's lowest slots first.
+      link.slot = last;
     }
-    for (const [address, link] of this.#links) if (!links.has(address)) link.close();
+    for (const [address, gone] of this.#links) {
+      if (links.has(address)) continue;
+      const successor = this.#slots[before.indexOf(gone)];
+      if (successor && ![...this.#links.values()].includes(successor)) successor.grace.succeed(gone.grace);
+      gone.close();
+    }
     this.#links = links;
   }
 

@@ -1,4 +1,5 @@
 import { RESERVED_PREFIX } from '../../options';
+import { backgroundTimeout } from '../../timers';
 import { HEARTBEAT_MS, RELAY_TURNS, type StoreClient } from '../store';
 import { isReply } from './failures';
 import type { Keys } from './keys';
@@ -78,7 +79,9 @@ export class Inbox {
       case 'wake':
         return listener.wake(name, notice[2]);
       case 'unsettled':
-        return this.resume(name);
+        return notice[2]
+          ? void backgroundTimeout(() => this.#closed || this.resume(name), notice[2] + 1)
+          : this.resume(name);
       case 'mute':
         return this.#warnOfMissingRight();
     }
@@ -107,6 +110,6 @@ export class Inbox {
       // Not ours: anybody can publish on a channel.
       return;
     }
-    this.deliver(notice, this.topology.link(slot)?.standsAlone ?? false);
+    this.deliver(notice, this.topology.link(slot)?.grantsStand ?? false);
   }
 }

@@ -4,11 +4,14 @@ import { inRootContext } from '../../timers';
 import type { StoreError } from '../store';
 import type { Batch } from './batch';
 import { Connection, type Dial } from './connection';
-import { failure } from './failures';
+import { Eviction } from './eviction';
+import { failure, isReply, refusal } from './failures';
+import { Grace, type GraceSettings } from './grace';
 import { SCRIPTS } from './lua-source';
-import { infoField, Replicas, type AskSentinels } from './replicas';
+import { Replicas, type AskSentinels } from './replicas';
 
 const REDIAL_MS = 40;
+const KEPT_OUT_MS = 2000;
 const SUSPECT_MS = 1000;
 // As long as a waiter lasts without a heartbeat.
 const RECONNECTED_MS = 5000;
@@ -17,11 +20,16 @@ const MAX_HEARTBEATS = 1024;
 // But this many go in each millisecond regardless, or a flood of requests would cost the waiters their places.
 const LEAST_HEARTBEATS = 32;
 
-export interface LinkSettings {
+export interface LinkSettings extends GraceSettings {
   readonly stallMs: number;
   readonly replicas: number | undefined;
   readonly cluster: boolean;
+  readonly acceptEviction: boolean;
   readonly warn: Warn;
+  /** The key of a server's grace, given one of its slots. */
+  keyOfGrace(slot: number): string;
+  /** A connection that was in use has ended. */
+  disconnected(): void;
 }
 
 /** Never fails: a script that is missing is sent whole. */
@@ -42,6 +50,10 @@ function send(redis: Redis, name: string, args: string[]): Promise<string> {
 /** The way to one primary: runs batches there, on a new connection whenever the last has failed. */
 export class Link {
   readonly dial: Dial;
+  readonly grace: Grace;
+  readonly eviction: Eviction;
+  /** A slot that the server has. */
+  slot = 0;
   readonly #settings: LinkSettings;
   readonly #replicas: Replicas;
   /** The newest connection, and the same once it is ready for batches. */
@@ -64,6 +76,8 @@ export class Link {
   constructor(dial: Dial, settings: LinkSettings, askSentinels?: AskSentinels) {
     this.dial = dial;
     this.#settings = settings;
+    this.grace = new Grace(settings, () => settings.keyOfGrace(this.slot));
+    this.eviction = new Eviction(settings.acceptEviction);
     this.#replicas = new Replicas(settings.replicas, settings.warn, askSentinels);
   }
 
@@ -71,9 +85,9 @@ export class Link {
     return this.#replicas.required > 0;
   }
 
-  /** Whether the server is known to have no replicas to ask. */
-  get standsAlone(): boolean {
-    return this.#connection !== undefined && !this.#needsConfirmation;
+  /** Whether a grant from the queue counts as it is: no replica must confirm it, and no ledger record it. */
+  get grantsStand(): boolean {
+    return this.#connection !== undefined && !this.#needsConfirmation && !this.eviction.needsLedger;
   }
 
   add(batch: Batch): void {
@@ -120,19 +134,17 @@ export class Link {
   async #connect(): Promise<Connection> {
     if (this.#closed) throw new Error('Connection is closed.');
     const connection = new Connection(this.dial, this.#settings.stallMs, () => {
+      const wasInUse = this.#connection !== undefined && !this.#closed;
       this.#dialled = this.#connection = this.#opened = undefined;
+      if (wasInUse) this.#settings.disconnected();
     });
     this.#dialled = connection;
     try {
       await connection.ready;
       await Promise.all([
         this.#replicas.count(connection),
-        // Both are optional: NOSCRIPT loads the script as well, and the policy is only advice.
         loadScripts(connection),
-        connection.answer(connection.redis.info('memory')).then(
-          (info) => this.#checkEviction(info),
-          () => {},
-        ),
+        this.#examine(connection),
       ]);
       if (this.#dialled !== connection) throw connection.explain(new Error('Connection is closed.'));
     } catch (error) {
@@ -145,12 +157,16 @@ export class Link {
     return (this.#connection = connection);
   }
 
-  #checkEviction(info: string): void {
-    const policy = infoField(info, 'maxmemory_policy');
-    if (policy === undefined || policy === 'noeviction' || infoField(info, 'maxmemory') === '0') return;
-    this.#settings.warn(
-      'EVICTION_POLICY',
-      `Redis has maxmemory-policy ${policy}, which can evict a held lock when memory is short. Use noeviction.`,
+  async #examine(connection: Connection): Promise<void> {
+    const info = await connection.answer(connection.redis.info()).catch((error: Error) => {
+      if (!isReply(error) || refusal(error).transient) throw error;
+      return '';
+    });
+    this.eviction.read(info);
+    await this.grace.check(
+      connection,
+      info,
+      performance.now() < (this.#refused?.until ?? -Infinity) + KEPT_OUT_MS,
     );
   }
 
@@ -171,8 +187,12 @@ export class Link {
     const now = Math.floor(performance.now());
     // A failure here is the connection's, and fails the batch too.
     if (batch.claims && this.#replicas.isRecountDue()) this.#replicas.count(connection).catch(() => {});
-    const script = SCRIPTS[batch.script][command === 'eval' ? 'source' : 'sha'];
-    const args = batch.encode(script, now, now - this.#reconnectedAt < RECONNECTED_MS);
+    if (batch.claims) this.eviction.recheck(connection, now);
+    const args = batch.encode(
+      command === 'eval' ? 'source' : 'sha',
+      now,
+      now - this.#reconnectedAt < RECONNECTED_MS,
+    );
     const sent = send(connection.redis, command, args);
     // Asking the replicas is also how a waiter learns that its primary was replaced.
     const wait = this.#needsConfirmation && (batch.claims || batch.waits) && this.#confirm(connection);

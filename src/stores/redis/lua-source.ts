@@ -24,4 +24,5 @@ export const SCRIPTS = {
   release: script('release'),
   batch: script('batch'),
   manage: script('manage'),
+  grace: script('grace'),
 };

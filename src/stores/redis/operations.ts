@@ -6,6 +6,7 @@ import type { Busy, Grant, Queued, Release, Renewal, Reply, Ticket } from '../st
 import type { Batch } from './batch';
 import type { Batcher } from './batcher';
 import { failure } from './failures';
+import { recovering } from './grace';
 import type { SCRIPTS } from './lua-source';
 import { decodeBusy, decodeMode, encodeMode } from './wire';
 
@@ -41,8 +42,10 @@ export function acquire(batcher: Batcher, ticket: MemberTicket, ifBusy: MemberIf
     if (error instanceof StoreError && error.mayRun) client.acquireUnanswered(ticket);
     reply.reject(error);
   };
-  const succeed = (result: string, { sentAt, confirmed }: Batch): void => {
+  const succeed = (result: string, { sentAt, confirmed, graceMs, link }: Batch): void => {
     const token = Number(result);
+    // The wait takes its ticket back.
+    if (link!.eviction.refusal) return reply.reject(link!.eviction.refusal);
     // A waiter asks again at once, on a new connection.
     if (confirmed instanceof StoreError && (token || rank)) return fail(confirmed);
     const standing = confirmed ? 'full' : 'unconfirmed';
@@ -51,7 +54,9 @@ export function acquire(batcher: Batcher, ticket: MemberTicket, ifBusy: MemberIf
     const [type, detail = '', epoch, newRank] = result.split(' ');
     if (type === 'kind') return reply.reject(kindConflict(name, decodeMode(detail), mode));
     if (how !== 'fail') client.waiting(name, sentAt);
-    if (type === 'busy') reply.resolve(decodeBusy(name, result));
+    // What the server holds during a grace may be out of date, so nobody is told that the lock is busy.
+    if (how === 'fail' && graceMs > 0) reply.reject(recovering(graceMs));
+    else if (type === 'busy') reply.resolve(decodeBusy(name, result));
     else reply.resolve({ type: 'queued', rank: newRank || rank, epoch, wakeMs: Number(detail) });
   };
   // A waiter rarely finds a grant, which a renewal then confirms.
@@ -74,9 +79,12 @@ function heartbeatFor(batcher: Batcher, asked: Operation, { kind }: Mode): Opera
   return { name, verb: 'heartbeat', script: 'batch', first, others: [], claims: false, succeed, fail };
 }
 
+/** The end of the grace in which a hold was written back. That happens once, so a later deletion stays a loss. */
+const reclaimedIn = new WeakMap<Ticket, number>();
+
 export function renew(batcher: Batcher, ticket: Ticket, renewal: Renewal, reply: Reply<boolean>): void {
   const { id, name, mode } = ticket;
-  const { token, leaseMs, count, adopt } = renewal;
+  const { token, leaseMs, count, adopt, leftMs } = renewal;
   const first = `${id} ${token} ${encodeMode(mode)} ${batcher.client.identity}`;
   const others = [`${leaseMs}`, `${count}`];
   if (adopt || mode.kind !== 'exclusive') others.push(encodeMode(mode), adopt ? 'adopt' : '');
@@ -84,10 +92,27 @@ export function renew(batcher: Batcher, ticket: Ticket, renewal: Renewal, reply:
   const claims = leaseMs > 0;
 
   const fail = (error: Error): void => reply.reject(error);
-  const succeed = (result: string, { confirmed }: Batch): void => {
-    if (result === 'ask') batcher.add({ ...operation, script: 'batch' });
-    else if (result === 'gone' || !claims || confirmed === true) reply.resolve(result === 'held');
+  const answer = (result: string, { confirmed }: Batch): void => {
+    if (result === 'gone' || !claims || confirmed === true) reply.resolve(result === 'held');
     else fail(confirmed || failure(new Error('a replica joined during the renewal'), true));
+  };
+  const succeed = (result: string, batch: Batch): void => {
+    const { grace } = batch.link!;
+    if (result === 'ask') return batcher.add({ ...operation, script: 'batch' });
+    if (!leftMs || batch.graceMs === 0 || reclaimedIn.get(ticket) === grace.endsAt)
+      return answer(result, batch);
+    // Also if the hold is there, since old data may have it with an earlier deadline.
+    batcher.add({
+      name,
+      verb: 'reclaim',
+      script: 'manage',
+      first,
+      others: [`${Math.max(leaseMs, leftMs)}`, `${count}`],
+      claims: true,
+      succeed: (result: string, batch) => (reclaimedIn.set(ticket, grace.endsAt), answer(result, batch)),
+      // Like an acquire, it may yet arrive after the release.
+      fail: (error) => (batcher.client.acquireUnanswered(ticket), fail(error)),
+    });
   };
   const operation: Operation = { name, verb: 'renew', script, first, others, claims, succeed, fail };
   batcher.add(operation);
@@ -101,7 +126,14 @@ export function release(batcher: Batcher, ticket: Ticket, how: Release, reply: R
   const isPlain = how.token !== undefined && mode.kind === 'exclusive' && !how.keepMs && !redisson;
   const first = isPlain ? `${id} ${how.token} x ${identity}` : id;
   const others = how.keepMs ? [`${how.keepMs}`] : [];
-  const succeed = (result: string): void => reply.resolve(result === 'released' || decodeBusy(name, result));
+  const succeed = (result: string, { graceMs }: Batch): void => {
+    // A hold that the server has forgotten was alone all the same, since nobody is let in during the grace.
+    const held = result === 'released' || (graceMs > 0 && how.token !== undefined);
+    if (held && how.keepMs) batcher.client.kept(ticket, how);
+    reply.resolve(
+      held || { ...decodeBusy(name, result), outage: graceMs > 0 ? recovering(graceMs) : undefined },
+    );
+  };
   const fail = (error: Error): void => reply.reject(error);
   batcher.add({ name, verb: 'release', script: 'release', first, others, claims: false, succeed, fail });
 }

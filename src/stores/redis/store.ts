@@ -1,14 +1,18 @@
 import type { Cluster, Redis } from 'ioredis';
 import { RESERVED_PREFIX } from '../../options';
 import type { Holder, LockState, Waiter } from '../../state';
+import { soon } from '../../timers';
 import type { MemberIfBusy, MemberStore, MemberTicket } from '../member';
 import type { Busy, Grant, Queued, Release, Renewal, Reply, Ticket } from '../store';
 import type { Status, StoreClient } from '../store';
+import { watchdogRoundMs } from '../store';
 import { Batcher } from './batcher';
 import { ClusterMap } from './cluster-map';
 import { failure } from './failures';
 import { Inbox } from './inbox';
 import { Keys } from './keys';
+import { KeptNames } from './kept-names';
+import type { Link, LinkSettings } from './link';
 import * as operations from './operations';
 import { RedissonChannels } from './redisson';
 import { SingleServer } from './single-server';
@@ -16,11 +20,16 @@ import { Sweeper } from './sweeper';
 import type { Topology } from './topology';
 import * as wire from './wire';
 
+// With a round of the watchdog and a stalled connection, this keeps a grace under 10 s.
+const REDIAL_ALLOWANCE_MS = 1500;
+
 export interface RedisStoreOptions {
   readonly prefix: string;
   readonly watchdogMs: number;
   readonly replicas: number | undefined;
   readonly redisson: boolean;
+  readonly grace: boolean;
+  readonly acceptEviction: boolean;
 }
 
 /** Locks on one Redis server, a Sentinel group or a Cluster. Each method is one operation of lua/. */
@@ -31,6 +40,7 @@ export class RedisStore implements MemberStore {
   readonly #batcher: Batcher;
   readonly #inbox: Inbox;
   readonly #redisson: RedissonChannels | undefined;
+  readonly #kept: KeptNames;
   readonly #sweeper = new Sweeper((ticket, release, reply) =>
     operations.release(this.#batcher, ticket, release, reply),
   );
@@ -42,7 +52,28 @@ export class RedisStore implements MemberStore {
     const cluster = redis.isCluster;
     // Short enough to leave time for a new connection before a lease runs out.
     const stallMs = Math.round(Math.min(Math.max(options.watchdogMs / 3, 1000), 3000));
-    const settings = { stallMs, replicas: options.replicas, cluster, warn: client.listener.warn };
+    const roundMs = watchdogRoundMs(options.watchdogMs);
+    const kept = (this.#kept = new KeptNames(roundMs, (name) => this.#linkOf(name), this.renew.bind(this)));
+    const recheck = (): void => {
+      client.listener.resync();
+      kept.checkIn(0);
+    };
+    const settings: LinkSettings = {
+      stallMs,
+      cluster,
+      replicas: options.replicas,
+      acceptEviction: options.acceptEviction,
+      graceMs: options.grace ? Math.round(roundMs + stallMs + REDIAL_ALLOWANCE_MS) : 0,
+      warn: client.listener.warn,
+      keyOfGrace: (slot) => `${keys.helperPrefix(slot)}grace`,
+      // A client that starts after a restart knows of it only from those who were there, so they redial at once.
+      disconnected: () => soon(recheck),
+      began: (event) => (client.listener.recovery(event), soon(recheck)),
+    };
+    const evicted = (id: string, token: number): void => (
+      kept.forget(id),
+      client.listener.evicted(id, token)
+    );
     // If this fails, the next heartbeat settles the lock.
     const resume = (name: string): Promise<boolean> =>
       operations.query<boolean>(this.#batcher, name, 'resume').catch(() => false);
@@ -51,7 +82,13 @@ export class RedisStore implements MemberStore {
     const topology = (this.#topology = cluster
       ? new ClusterMap(redis as Cluster, settings)
       : new SingleServer(redis as Redis, settings));
-    const inbox = (this.#inbox = new Inbox(client, topology, keys, stallMs, (name) => void resume(name)));
+    const inbox = (this.#inbox = new Inbox(
+      { ...client, listener: { ...client.listener, evicted } },
+      topology,
+      keys,
+      stallMs,
+      (name) => void resume(name),
+    ));
     if (options.redisson) this.#redisson = new RedissonChannels(topology, keys, cluster, stallMs, resume);
 
     this.#batcher = new Batcher(topology, {
@@ -70,6 +107,7 @@ export class RedisStore implements MemberStore {
       },
       unanswered: (name) => client.listener.wake(name, 0),
       acquireUnanswered: (ticket) => this.#sweeper.acquireUnanswered(ticket),
+      kept: (ticket, { token, keepMs }) => void (options.grace && kept.add(ticket, token!, keepMs!)),
     });
   }
 
@@ -112,7 +150,9 @@ export class RedisStore implements MemberStore {
       waiters.push(...wire.decodeWaiters(name, page));
       cursor = page.cursor;
     }
-    return { holders: [...holders.values()].sort((a, b) => (a.token ?? 0) - (b.token ?? 0)), waiters };
+    const graceLeftMs = this.#linkOf(name)?.grace.leftMs();
+    const sorted = [...holders.values()].sort((a, b) => (a.token ?? 0) - (b.token ?? 0));
+    return { holders: sorted, waiters, ...(graceLeftMs ? { graceLeftMs } : {}) };
   }
 
   async *names(pattern: string): AsyncIterable<string[]> {
@@ -141,8 +181,13 @@ export class RedisStore implements MemberStore {
   async close(): Promise<void> {
     await this.#sweeper.close();
     this.#closed = true;
+    this.#kept.close();
     this.#inbox.close();
     this.#redisson?.close();
     this.#topology.close();
+  }
+
+  #linkOf(name: string): Link | undefined {
+    return this.#topology.link(this.#keys.slot(name));
   }
 }

@@ -1,0 +1,35 @@
+-- Writes a hold back after Redis may have forgotten it. Clients send this only during a grace.
+-- Tokens tell which of two holds is the later one: old data may have brought back a hold that was released.
+--
+-- wanted  the owner
+-- ttl     the least time it shall have left, in ms
+-- count   its re-entry count
+-- Result  "held", or "gone" if a later hold is in the way
+
+-- include lib/settle
+
+local function reclaim(lock, wanted, ttl, count)
+  local id, token, mode, identity = string.match(wanted, OWNER)
+  local own, left = find_holder(lock, id)
+  -- Shares of one kind were admitted together, so all stay. One that was released runs out.
+  local is_beside = lock.shared and mode ~= 'x' and not capacity_of(mode) == not capacity_of(lock.mode)
+  local replaced = is_beside and { own or wanted } or all_owners(lock)
+  for _, owner in ipairs(replaced) do
+    local other_id, other_token = string.match(owner, OWNER)
+    if other_id ~= id and (not other_id or other_token + 0 > token + 0) then
+      return 'gone'
+    end
+  end
+
+  call('HDEL', lock.key, '')
+  for _, owner in ipairs(replaced) do
+    local other_id, other_token = string.match(owner, OWNER)
+    remove_holder(lock, owner)
+    if other_id ~= id then
+      notify(string.match(other_id, '^[^:]*'), { 'evicted', lock.key, other_id, other_token })
+    end
+  end
+  reserve_turns(token)
+  add_holder(lock, id, token, mode, identity, math.max(own and left or 0, ttl), count)
+  return 'held'
+end

@@ -1,0 +1,40 @@
+import { StoreError } from '../store';
+import type { Connection } from './connection';
+import { infoField } from './replicas';
+
+const RECHECK_MS = 2000;
+
+/** What one server's memory policy means for locks. lua/lib/ledger.lua is the protection. */
+export class Eviction {
+  needsLedger = false;
+  /** Set if the server may evict the ledger too. */
+  refusal: StoreError | undefined;
+  #checkedAt = 0;
+
+  constructor(private readonly isAccepted: boolean) {}
+
+  /** @param info The server's INFO. One that keeps its policy to itself may well evict. */
+  read(info: string): void {
+    const policy = infoField(info, 'maxmemory_policy');
+    this.#checkedAt = policy === undefined ? Infinity : performance.now();
+    this.needsLedger = policy !== 'noeviction' && infoField(info, 'maxmemory') !== '0';
+    this.refusal = undefined;
+    if (!this.needsLedger || !policy?.startsWith('allkeys') || this.isAccepted) return;
+    const cause = new Error(
+      `Redis has maxmemory-policy ${policy}, which can evict a held lock without a trace`,
+    );
+    const advice =
+      'Use noeviction or a volatile policy, or accept the risk of two holders with acceptEviction: true.';
+    this.refusal = new StoreError(`${cause.message}. ${advice}`, cause, false, true);
+  }
+
+  /** The policy can change at any time, so a client at work reads it again every so often. */
+  recheck(connection: Connection, now: number): void {
+    if (now - this.#checkedAt < RECHECK_MS) return;
+    this.#checkedAt = now;
+    connection.answer(connection.redis.info('memory')).then(
+      (info) => this.read(info),
+      () => {},
+    );
+  }
+}

@@ -1,0 +1,69 @@
+import { backgroundTimeout } from '../../timers';
+import type { Renewal, Reply, Ticket } from '../store';
+import type { Link } from './link';
+
+const RETRY_MS = 100;
+
+interface Kept {
+  readonly ticket: Ticket;
+  readonly token: number;
+  readonly until: number;
+}
+
+/** The names that `once` has kept. They have no lease to be renewed, so this looks after them when Redis forgets. */
+export class KeptNames {
+  readonly #kept = new Map<string, Kept>();
+  #timer: NodeJS.Timeout | undefined;
+  #dueAt = Infinity;
+
+  constructor(
+    private readonly roundMs: number,
+    private readonly linkOf: (name: string) => Link | undefined,
+    private readonly renew: (ticket: Ticket, renewal: Renewal, reply: Reply<boolean>) => void,
+  ) {}
+
+  add(released: Ticket, token: number, keepMs: number): void {
+    const ticket = { ...released, id: `${released.id}.kept` };
+    this.#kept.set(ticket.id, { ticket, token, until: performance.now() + keepMs });
+    this.checkIn(this.linkOf(ticket.name)?.grace.leftMs() ? 0 : this.roundMs);
+  }
+
+  forget(id: string): void {
+    this.#kept.delete(id);
+  }
+
+  checkIn(ms: number): void {
+    const dueAt = performance.now() + ms;
+    if (this.#kept.size === 0 || dueAt >= this.#dueAt) return;
+    clearTimeout(this.#timer);
+    this.#dueAt = dueAt;
+    this.#timer = backgroundTimeout(() => this.#check(), ms);
+  }
+
+  close(): void {
+    this.#kept.clear();
+    clearTimeout(this.#timer);
+  }
+
+  /** Asking about one name on each server shows a restart or failover. During its grace all are written back. */
+  #check(): void {
+    const asked = new Set<Link | undefined>();
+    const now = performance.now();
+    for (const [id, { ticket, token, until }] of this.#kept) {
+      const link = this.linkOf(ticket.name);
+      if (until <= now) this.forget(id);
+      if (until <= now || (asked.has(link) && !link?.grace.leftMs(now))) continue;
+      asked.add(link);
+      this.renew(
+        ticket,
+        { token, leaseMs: 1, count: 1, leftMs: Math.ceil(until - now) },
+        {
+          resolve: (held) => held || this.forget(id),
+          reject: () => this.checkIn(RETRY_MS),
+        },
+      );
+    }
+    this.#dueAt = Infinity;
+    this.checkIn(this.roundMs);
+  }
+}
