@@ -17,7 +17,7 @@ local function write_presence(state, epoch, state_ttl)
 end
 
 -- Takes the arguments of operations/acquire. Returns the epoch of the sender's presence, and the ticket's rank.
-local function join_queue(lock, id, lease, identity, mode, if_busy, rank, holding)
+local function join_queue(lock, id, lease, identity, mode, _, rank, holding)
   -- PEXPIRE comes first so that waiters keep their places when Redis is out of memory.
   local existed = call('PEXPIRE', lock.queue, '5000') == 1
   local left, epoch, _, listens = read_presence(call('HGET', lock.state, sender.id))
@@ -30,8 +30,8 @@ local function join_queue(lock, id, lease, identity, mode, if_busy, rank, holdin
       end
     end
     epoch = take_tokens(1)
-    -- Its rank is when it first came, so it has been away for long enough to lapse.
-    if rank and rank ~= '' and rank / 1000 < now() - WAITER_TTL_MS then
+    -- Its rank is when it first came, so it has been away for long enough to lapse. A quorum reuses old ranks at will.
+    if if_busy ~= 'report' and rank and rank ~= '' and rank / 1000 < now() - WAITER_TTL_MS then
       pause_queue(lock)
     end
   end
@@ -46,8 +46,7 @@ local function join_queue(lock, id, lease, identity, mode, if_busy, rank, holdin
     call('PEXPIRE', lock.queue, '5000')
   end
   local details = '{"mode":"' .. mode .. '","lease":"' .. lease .. '","identity":' .. cjson.encode(identity)
-    .. (holding and holding ~= '' and ',"holding":' .. holding or '')
-    .. (if_busy == 'watch' and ',"watch":true}' or '}')
+    .. (holding and holding ~= '' and ',"holding":' .. holding or '') .. '}'
   call('HSET', lock.state, id, details)
   return epoch, rank
 end

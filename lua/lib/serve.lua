@@ -76,6 +76,7 @@ local function serve_queue(lock, yield_left)
       end
       return false
     elseif details.watch then
+      -- A quorum's waiter of release 0.1.0, which takes the lock by asking again.
       leave_queue(lock, id)
       notify(client, { 'wake', lock.key, 0 })
     else

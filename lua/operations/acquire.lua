@@ -2,11 +2,11 @@
 --
 -- id, lease, identity  the ticket; the lease in ms. The others may be left off
 -- mode      x by default. Those after it may also be empty
--- if_busy   "queue", the default; "fail"; or "watch": be woken instead of granted
+-- if_busy   "queue", the default; "fail"; or "report": queue, and add the holder's id to the result
 -- rank      the place that the ticket had before
 -- holding   JSON of what the ticket's owner holds meanwhile, for deadlock reports
 -- proposal  the token that a quorum's client would like
--- Result    the token; "queued wake epoch rank"; unless it asked to queue, "busy ..." (lib/settle); or "kind mode"
+-- Result    the token; "queued wake epoch rank"; for "fail", "busy ..." (lib/settle); or "kind mode"
 --           if the name is held as another kind. `wake` is the ms until the lock may come free without a release.
 
 -- include lib/settle
@@ -36,9 +36,10 @@ local function acquire(lock, id, lease, identity, mode, if_busy, rank, holding, 
 
   local expiry = lock.shared and share_left(lock, '0') or lock.mode and lock.ttl
   local wake = expiry or sender.grace or redisson and redisson.yield_left(lock) or HEARTBEAT_MS
-  local busy = (if_busy == 'fail' or if_busy == 'watch') and describe_busy(lock, wake)
+  local busy = if_busy == 'fail' and describe_busy(lock, wake)
   if if_busy ~= 'fail' and not epoch then
     epoch, rank = join_queue(lock, id, lease, identity, mode, if_busy, rank, holding)
   end
-  return busy or describe_place(wake, epoch, rank)
+  local holder = if_busy == 'report' and lock.mode and ' ' .. string.match(lock.owner, '^[^ ]*')
+  return busy or describe_place(wake, epoch, rank) .. (holder or '')
 end

@@ -6,9 +6,11 @@ export interface MemberTicket extends Ticket {
   readonly proposal?: number;
 }
 
-/** `watch`: be woken when the lock is free, instead of being granted it. */
-export type MemberIfBusy = IfBusy | 'watch';
+/** `report`: queue, and say who holds the lock. */
+export type MemberIfBusy = IfBusy | 'report';
+
+export type MemberAnswer = Grant | Busy | (Queued & { readonly holderId?: string });
 
 export interface MemberStore extends Store {
-  acquire(ticket: MemberTicket, ifBusy: MemberIfBusy, reply: Reply<Grant | Queued | Busy>): void;
+  acquire(ticket: MemberTicket, ifBusy: MemberIfBusy, reply: Reply<MemberAnswer>): void;
 }

@@ -32,9 +32,12 @@ export class Attempt {
     // The servers that the token comes from count, however late they answered.
     this.#safeUntil = Math.max(expiresAt, performance.now());
     if (tokens.every((token) => token === this.ticket.proposal)) return reply.resolve(grant);
-    const adopted = this.renew({ token, leaseMs: 0, count: 1, adopt: true });
     proposer.learn(Math.min(...tokens));
-    adopted.then((held) => reply.resolve(held ? { ...grant, turns: RELAY_TURNS } : undefined), reply.reject);
+    const adopted = this.renew({ token, leaseMs: 0, count: 1, adopt: true });
+    forward(
+      adopted.then((held) => (held ? { ...grant, turns: RELAY_TURNS } : undefined)),
+      reply,
+    );
   }
 
   async renew(renewal: Renewal): Promise<boolean> {

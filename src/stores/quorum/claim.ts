@@ -1,10 +1,8 @@
 import { soon } from '../../timers';
-import type { MemberIfBusy, MemberTicket } from '../member';
+import type { MemberAnswer, MemberIfBusy, MemberTicket } from '../member';
 import { IGNORE, promised, StoreError } from '../store';
-import type { Busy, Grant, Queued, Release, Renewal, Reply } from '../store';
+import type { Busy, Release, Renewal, Reply } from '../store';
 import type { Server } from './server';
-
-export type Answer = Grant | Queued | Busy;
 
 export const NO_DETAILS: Busy = { type: 'busy', waiting: 0 };
 
@@ -24,13 +22,13 @@ export class Claim {
     private readonly ticket: MemberTicket,
   ) {}
 
-  acquire(ifBusy: MemberIfBusy, reply: Reply<Answer>): void {
+  acquire(ifBusy: MemberIfBusy, reply: Reply<MemberAnswer>): void {
     this.#traces++;
-    this.server.ask<Answer>((store, reply) => store.acquire(this.ticket, ifBusy, reply), {
+    this.server.ask<MemberAnswer>((store, reply) => store.acquire(this.ticket, ifBusy, reply), {
       resolve: (answer) => {
         this.token = answer.type === 'granted' ? answer.token : undefined;
         this.#grantedAt = performance.now();
-        this.#answered(answer.type !== 'busy' || ifBusy !== 'fail');
+        this.#answered(answer.type !== 'busy');
         reply.resolve(answer);
       },
       reject: (error) => {

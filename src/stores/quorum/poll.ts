@@ -14,11 +14,11 @@ export function majorityOf(servers: number): number {
  */
 export class Poll<T> implements Reply<T> {
   readonly answers: T[] = [];
+  ended = false;
   readonly #errors: Error[] = [];
   readonly #startedAt = performance.now();
   #yes = 0;
   #stragglers: NodeJS.Timeout | undefined;
-  #ended = false;
 
   constructor(
     private readonly servers: number,
@@ -32,14 +32,14 @@ export class Poll<T> implements Reply<T> {
   }
 
   resolve(answer: T): void {
-    if (this.#ended) return;
+    if (this.ended) return;
     this.answers.push(answer);
     if (this.isYes?.(answer)) this.#yes++;
     this.#count();
   }
 
   reject(error: Error): void {
-    if (this.#ended) return;
+    if (this.ended) return;
     this.#errors.push(error);
     this.#count();
   }
@@ -62,12 +62,12 @@ export class Poll<T> implements Reply<T> {
     else if (heard) {
       // setImmediate reads what has arrived, in case it was this process that was slow.
       const grace = Math.max(STRAGGLER_MS, performance.now() - this.#startedAt);
-      this.#stragglers ??= backgroundTimeout(() => setImmediate(() => this.#ended || this.#end()), grace);
+      this.#stragglers ??= backgroundTimeout(() => setImmediate(() => this.ended || this.#end()), grace);
     }
   }
 
   #end(): void {
-    this.#ended = true;
+    this.ended = true;
     clearTimeout(this.#stragglers);
     if (this.answers.length >= majorityOf(this.servers)) this.outcome.resolve(this);
     else this.outcome.reject(this.noMajority());

@@ -1,97 +1,207 @@
 import { backgroundTimeout, soon } from '../../timers';
-import {
-  HEARTBEAT_MS,
-  type Busy,
-  type Grant,
-  type Release,
-  type Renewal,
-  type Reply,
-  type Ticket,
-} from '../store';
+import type { MemberAnswer } from '../member';
+import { HEARTBEAT_MS } from '../store';
+import type { Busy, Grant, Release, Renewal, Reply, StoreListener, Ticket } from '../store';
 import { Attempt } from './attempt';
-import { NO_DETAILS, type Answer } from './claim';
+import { NO_DETAILS } from './claim';
+import { ticketIdOf } from './merge';
 import { majorityOf, Poll } from './poll';
 import type { Proposer } from './proposer';
 import type { Server } from './server';
 
-/** One ticket's way to a majority, in as many attempts as that takes. */
+// A rival that keeps a server for this long is taken to hold the lock, with servers that we cannot reach.
+const RIVAL_MS = 500;
+
+export interface Quorum {
+  readonly servers: Server[];
+  /** By ticket id, until the release or the refusal of a try. */
+  readonly requests: Map<string, Request>;
+  readonly proposer: Proposer;
+  readonly listener: StoreListener;
+}
+
+/**
+ * One ticket's way to a majority. A waiter queues on every server, and counts again when one of them grants.
+ * If waiters split the servers, each queues anew at its earliest rank and gives back what it has. The servers
+ * then have the same order, so the oldest gets them all.
+ */
 export class Request {
   attempt: Attempt | undefined;
-  grant: Grant | undefined;
+  #grant: Grant | undefined;
+  /** Whether the grant is known to be gone. */
+  #lost = false;
+  #rank = Infinity;
   #attempts = 0;
   #splits = 0;
-  /** The holders that refused it. One that is met twice is no rival of a split vote. */
-  #met: (string | undefined)[] = [];
-  #released = false;
+  #rivalsSince: Map<string | undefined, number> | undefined;
+  /** Of the acquire that is under way. Without one, the outcome goes to the listener. */
+  #reply: Reply<MemberAnswer> | undefined;
+  /** `outdated`: asking, and something has happened that the answers may not show. */
+  #state: 'idle' | 'asking' | 'outdated' | 'released' = 'idle';
+  #timer: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly ticket: Ticket,
-    private readonly servers: Server[],
-    private readonly proposer: Proposer,
-  ) {}
+    private readonly waits: boolean,
+    private readonly quorum: Quorum,
+  ) {
+    quorum.requests.set(ticket.id, this);
+  }
 
-  ask(ifBusy: 'fail' | 'watch', reply: Reply<Answer>): void {
-    if (this.#released) return reply.resolve(NO_DETAILS);
+  acquire(reply: Reply<MemberAnswer>): void {
+    const grant = this.#grant;
+    if (grant && !this.#lost) return soon(() => reply.resolve(grant));
+    if (grant) this.attempt!.abandon();
+    this.#grant = undefined;
+    this.#lost = false;
+    this.#reply = reply;
+    this.#ask();
+  }
+
+  grantedBy(server: number): void {
+    const { token, released } = this.attempt!.claims[server]!;
+    if (!token && !released) this.#ask();
+  }
+
+  /** A smaller token than the agreed one is a straggler's, which may be from before the grant. */
+  evicted(token: number): void {
+    if (!this.#grant || token < this.#grant.token) return;
+    this.#lost = true;
+    this.quorum.listener.evicted(this.ticket.id, this.#grant.token);
+  }
+
+  #ask(startOver = false): void {
+    if (this.#state === 'asking') this.#state = 'outdated';
+    if (this.#state !== 'idle' || this.#grant) return;
+    this.#state = 'asking';
+    clearTimeout(this.#timer);
     const startedAt = performance.now();
-    const { id, name, mode, leaseMs, holding, followed } = this.ticket;
-    // A relay needs tokens reserved, which takes the second round trip anyway.
-    const proposal = followed ? undefined : this.proposer.next();
-    const ticket = { id: `${id}.${this.#attempts++}`, name, mode, leaseMs, holding, proposal };
-    this.attempt?.abandon();
-    const attempt = (this.attempt = new Attempt(this.servers, ticket));
-    let isRefused = false;
+    const previous = this.attempt;
+    const isReusable = previous && !startOver && !previous.claims.some(({ released }) => released);
+    const attempt = (this.attempt = isReusable ? previous : this.#newAttempt());
+    attempt.ticket.holding = this.ticket.holding;
+    if (this.#rank < Infinity) attempt.ticket.rank = `${this.#rank}`;
 
-    const reject = (error: Error): void => (attempt.abandon(), reply.reject(error));
-    const agreed = (grant: Grant | undefined): void => {
-      if (!(this.grant = grant)) attempt.abandon();
-      reply.resolve(grant ?? { ...NO_DETAILS, wakeMs: 0 });
+    const reject = (error: Error): void => this.#fail(error);
+    const resolve = ({ answers, carried }: Poll<MemberAnswer>): void => {
+      if (this.#state === 'released') return;
+      if (!carried) return this.#refused(answers, !isReusable, performance.now() - startedAt);
+      // With a rank, a renewal that is refused by a server would queue there.
+      attempt.ticket.rank = undefined;
+      const resolve = (grant: Grant | undefined): void => this.#granted(grant);
+      attempt.agree(answers.filter(isGrant), this.quorum.proposer, { resolve, reject });
     };
-    const resolve = ({ answers, carried }: Poll<Answer>): void => {
-      if (carried) return attempt.agree(answers.filter(isGrant), this.proposer, { resolve: agreed, reject });
-      isRefused = true;
-      // The claims that were refused stay, to be woken.
-      for (const claim of attempt.claims) if (claim.token) claim.release();
-      const refusals = answers.filter((answer) => answer.type === 'busy');
-      if (this.#isHeld(refusals, answers.length)) return reply.resolve(refusals[0]!);
-      // Grows with each split vote, so that rivals fall out of step and a blocked majority is not hammered.
-      const longestMs = Math.max(performance.now() - startedAt, 2) * 2 ** this.#splits;
-      const wakeMs = Math.random() * Math.min(longestMs, HEARTBEAT_MS);
-      if (ifBusy === 'watch') reply.resolve({ ...NO_DETAILS, wakeMs });
-      // Tries that split the vote would all fail with the lock free, so they go again.
-      else backgroundTimeout(() => this.ask(ifBusy, reply), wakeMs);
-    };
-    const poll = new Poll(this.servers.length, { resolve, reject }, isGrant);
+    const poll = new Poll(attempt.claims.length, { resolve, reject }, isGrant);
     for (const claim of attempt.claims)
-      claim.acquire(ifBusy, {
-        resolve: (answer) => (isRefused && claim.token ? claim.release() : poll.resolve(answer)),
+      claim.acquire(this.waits ? 'report' : 'fail', {
+        resolve: (answer) => {
+          if (!poll.ended) poll.resolve(answer);
+          else if (isGrant(answer) && !claim.released && !poll.carried) this.#ask();
+        },
         reject: (error) => poll.reject(error),
       });
+    // After the new attempt has queued, so that no younger waiter gets what is given back.
+    if (!isReusable) previous?.abandon();
   }
 
   async renew(renewal: Renewal): Promise<boolean> {
     if (!this.attempt) return false;
     this.attempt.ticket.mode = this.ticket.mode;
-    return this.attempt.renew(renewal);
+    this.#lost = !(await this.attempt.renew(renewal));
+    return !this.#lost;
   }
 
   release(release: Release, reply: Reply<true | Busy>): void {
-    this.#released = true;
-    if (this.attempt) this.attempt.release(release, this.grant !== undefined, reply);
-    else soon(() => reply.resolve(NO_DETAILS));
+    this.#state = 'released';
+    this.quorum.requests.delete(this.ticket.id);
+    clearTimeout(this.#timer);
+    this.attempt!.release(release, this.#grant !== undefined, reply);
+    if (this.#reply) soon(() => this.#takeReply()?.resolve(NO_DETAILS));
   }
 
-  #isHeld(refusals: Busy[], answers: number): boolean {
-    const holders = refusals.map(({ holder }) => holder?.id);
-    const isHeld =
-      holders.length === answers ||
-      holders.filter((id) => id && id === holders[0]).length >= majorityOf(this.servers.length) ||
-      holders.some((id) => id && this.#met.includes(id));
-    this.#met = isHeld ? [] : [...this.#met, ...holders];
-    this.#splits = isHeld ? 0 : this.#splits + 1;
+  #newAttempt(): Attempt {
+    const { id, name, mode, leaseMs, followed } = this.ticket;
+    // A relay needs tokens reserved, which takes the second round trip anyway.
+    const proposal = followed ? undefined : this.quorum.proposer.next();
+    return new Attempt(this.quorum.servers, {
+      id: `${id}.${this.#attempts++}`,
+      name,
+      mode,
+      leaseMs,
+      proposal,
+    });
+  }
+
+  #granted(grant: Grant | undefined): void {
+    if (this.#state === 'released') return;
+    const { listener } = this.quorum;
+    this.#state = 'idle';
+    this.#grant = grant;
+    if (!grant) return this.#ask(true);
+    if (this.#reply) this.#takeReply()!.resolve(grant);
+    else listener.granted(this.ticket.name, this.ticket.id, grant);
+    // The servers may have dropped this client's next waiter, which only asking puts back.
+    if (this.#rank < Infinity) listener.wake(this.ticket.name, 0);
+  }
+
+  #refused(answers: MemberAnswer[], isNewAttempt: boolean, tookMs: number): void {
+    const attempt = this.attempt!;
+    const refusals = answers.filter((answer) => answer.type !== 'granted');
+    const holders = refusals.map((answer) => (answer.type === 'busy' ? answer.holder?.id : answer.holderId));
+    const metItself = isNewAttempt && holders.some((id) => id && ticketIdOf(id) === this.ticket.id);
+    const asksAgain = this.waits && (metItself || this.#state === 'outdated');
+    const hasSome = attempt.claims.some(({ token }) => token);
+    const isSplit = hasSome && !this.#isHeld(holders);
+    this.#splits = isSplit ? this.#splits + 1 : 0;
+    // Grows with each split, so that rivals fall out of step and a blocked majority is not hammered.
+    const pauseMs = Math.random() * Math.min(Math.max(tookMs, 2) * 2 ** this.#splits, HEARTBEAT_MS);
+    this.#state = 'idle';
+    if (!this.waits) {
+      attempt.abandon();
+      // Tries that split the servers would all fail with the lock free, so they go again.
+      if (isSplit) return void (this.#timer = backgroundTimeout(() => this.#ask(), pauseMs));
+      this.quorum.requests.delete(this.ticket.id);
+      return this.#takeReply()!.resolve(refusals[0]!);
+    }
+
+    for (const answer of answers)
+      if (answer.type !== 'busy')
+        this.#rank = Math.min(this.#rank, isGrant(answer) ? answer.token : +answer.rank!);
+    // The other servers may be about to grant. If not, the holder may need this one to outlive a failure.
+    const giveBack = (): void => attempt.claims.forEach((claim) => claim.token && claim.release());
+    if (asksAgain) this.#ask();
+    else if (hasSome) this.#timer = backgroundTimeout(isSplit ? () => this.#ask(true) : giveBack, pauseMs);
+    const wakeMs = Math.min(...refusals.map(({ wakeMs = HEARTBEAT_MS }) => wakeMs));
+    if (this.#reply) this.#takeReply()!.resolve({ type: 'queued', wakeMs });
+    else this.quorum.listener.wake(this.ticket.name, wakeMs);
+  }
+
+  #isHeld(holders: (string | undefined)[]): boolean {
+    const since = (this.#rivalsSince ??= new Map());
+    const now = performance.now();
+    const hasMajority = (id: string): boolean =>
+      holders.filter((other) => other === id).length >= majorityOf(this.quorum.servers.length);
+    const hasStayed = (id: string | undefined): boolean => now - since.get(id) >= (this.waits ? RIVAL_MS : 0);
+    const isHeld = holders.some((id) => (id && hasMajority(id)) || hasStayed(id));
+    for (const id of holders) if (!since.has(id)) since.set(id, now);
     return isHeld;
+  }
+
+  #fail(error: Error): void {
+    if (this.#state === 'released') return;
+    this.#state = 'idle';
+    this.attempt!.abandon();
+    if (this.#reply) this.#takeReply()!.reject(error);
+    else this.quorum.listener.wake(this.ticket.name, 0);
+  }
+
+  #takeReply(): Reply<MemberAnswer> | undefined {
+    const reply = this.#reply;
+    this.#reply = undefined;
+    return reply;
   }
 }
 
-function isGrant(answer: Answer): answer is Grant {
+function isGrant(answer: MemberAnswer): answer is Grant {
   return answer.type === 'granted';
 }

@@ -1,83 +1,42 @@
 import type { LockState } from '../../state';
 import { soon } from '../../timers';
-import type { MemberStore } from '../member';
-import { forward, HEARTBEAT_MS, promised } from '../store';
+import type { MemberAnswer, MemberStore } from '../member';
+import { forward, promised } from '../store';
 import type { Busy, IfBusy, Release, Renewal, Reply, Status, Ticket } from '../store';
 import type { Store, StoreClient, StoreListener } from '../store';
-import { NO_DETAILS, type Answer } from './claim';
+import { NO_DETAILS } from './claim';
 import { mergeStates, mergeStatuses, ticketIdOf } from './merge';
 import { Poll } from './poll';
 import { Proposer } from './proposer';
-import { Request } from './request';
+import { Request, type Quorum } from './request';
 import { Server } from './server';
-
-/** This client's tickets that want one name. */
-interface Line {
-  readonly ids: Set<string>;
-  wakes: number;
-  /** Whether newcomers wait in this process. Readers need not, until one is refused or a writer comes. */
-  crowded: boolean;
-}
 
 /** Redlock: a hold counts while a majority of independent servers has it. */
 export class QuorumStore implements Store {
   readonly ordered = false;
   readonly #servers: Server[];
-  readonly #listener: StoreListener;
+  readonly #quorum: Quorum;
   readonly #requests = new Map<string, Request>();
-  readonly #lines = new Map<string, Line>();
-  readonly #proposer = new Proposer();
 
   constructor(members: ((client: StoreClient) => MemberStore)[], client: StoreClient) {
-    const listener = (this.#listener = client.listener);
-    const onBehalf: StoreListener = {
-      ...listener,
-      evicted: (attemptId) => {
-        const id = ticketIdOf(attemptId);
-        const { attempt, grant } = this.#requests.get(id) ?? {};
-        if (grant && attempt?.ticket.id === attemptId) listener.evicted(id, grant.token);
-      },
-      wake: (name, ms) => {
-        const line = this.#lines.get(name);
-        if (line) line.wakes++;
-        listener.wake(name, ms);
-      },
+    const { listener } = client;
+    const requestOf = (attemptId: string): Request | undefined => {
+      const request = this.#requests.get(ticketIdOf(attemptId));
+      return request?.attempt?.ticket.id === attemptId ? request : undefined;
     };
-    this.#servers = members.map((open) => new Server(open({ ...client, listener: onBehalf })));
+    const listenerOf = (index: number): StoreListener => ({
+      ...listener,
+      granted: (_, attemptId) => requestOf(attemptId)?.grantedBy(index),
+      evicted: (attemptId, token) => requestOf(attemptId)?.evicted(token),
+    });
+    this.#servers = members.map(
+      (open, index) => new Server(open({ ...client, listener: listenerOf(index) })),
+    );
+    this.#quorum = { servers: this.#servers, requests: this.#requests, proposer: new Proposer(), listener };
   }
 
-  acquire(ticket: Ticket, ifBusy: IfBusy, reply: Reply<Answer>): void {
-    const { id, name, mode } = ticket;
-    const request = this.#requests.get(id) ?? new Request(ticket, this.#servers, this.#proposer);
-    this.#requests.set(id, request);
-    const reject = (error: Error): void => reply.reject(error);
-    if (ifBusy === 'fail') {
-      const resolve = (answer: Answer): void => {
-        if (answer.type === 'busy') this.#requests.delete(id);
-        reply.resolve(answer);
-      };
-      return request.ask('fail', { resolve, reject });
-    }
-
-    const line = this.#lines.get(name) ?? { ids: new Set(), wakes: 0, crowded: false };
-    this.#lines.set(name, line);
-    const isNew = !line.ids.has(id);
-    line.ids.add(id);
-    // Callers in one process would only split the vote among themselves.
-    line.crowded ||= mode.kind === 'exclusive';
-    if (isNew && line.crowded && line.ids.size > 1)
-      return soon(() => reply.resolve({ type: 'queued', wakeMs: HEARTBEAT_MS }));
-    if (line.ids.size > 1) ticket.followed = true;
-    const { wakes } = line;
-    const resolve = (answer: Answer): void => {
-      if (answer.type === 'granted') {
-        if (this.#leaveLine(ticket)) this.#wakeNext(ticket);
-        return reply.resolve(answer);
-      }
-      line.crowded = true;
-      reply.resolve({ type: 'queued', wakeMs: line.wakes === wakes ? (answer.wakeMs ?? HEARTBEAT_MS) : 0 });
-    };
-    request.ask('watch', { resolve, reject });
+  acquire(ticket: Ticket, ifBusy: IfBusy, reply: Reply<MemberAnswer>): void {
+    (this.#requests.get(ticket.id) ?? new Request(ticket, ifBusy !== 'fail', this.#quorum)).acquire(reply);
   }
 
   renew(ticket: Ticket, renewal: Renewal, reply: Reply<boolean>): void {
@@ -86,10 +45,8 @@ export class QuorumStore implements Store {
 
   release(ticket: Ticket, release: Release, reply: Reply<true | Busy>): void {
     const request = this.#requests.get(ticket.id);
-    this.#requests.delete(ticket.id);
     if (request) request.release(release, reply);
     else soon(() => reply.resolve(NO_DETAILS));
-    if (this.#leaveLine(ticket) || (request?.grant && this.#lines.has(ticket.name))) this.#wakeNext(ticket);
   }
 
   forceRelease(name: string, horizon: number, from?: number): Promise<unknown> {
@@ -120,19 +77,6 @@ export class QuorumStore implements Store {
 
   async close(): Promise<void> {
     await Promise.all(this.#servers.map(({ store }) => store.close()));
-  }
-
-  /** Returns whether it has left others behind. */
-  #leaveLine({ id, name }: Ticket): boolean {
-    const line = this.#lines.get(name);
-    if (!line?.ids.delete(id)) return false;
-    if (line.ids.size === 0) this.#lines.delete(name);
-    return line.ids.size > 0;
-  }
-
-  /** The next in line has not asked the servers to wake it yet. */
-  #wakeNext({ name }: Ticket): void {
-    soon(() => this.#listener.wake(name, 0));
   }
 
   /** Hears every server that is not a straggler. */

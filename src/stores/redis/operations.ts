@@ -1,8 +1,8 @@
 // The operations of lua/: what each sends, and what its result means.
 import { kindConflict, type Mode } from '../../modes';
-import type { MemberIfBusy, MemberTicket } from '../member';
+import type { MemberAnswer, MemberIfBusy, MemberTicket } from '../member';
 import { HEARTBEAT_MS, StoreError } from '../store';
-import type { Busy, Grant, Queued, Release, Renewal, Reply, Ticket } from '../store';
+import type { Busy, Release, Renewal, Reply, Ticket } from '../store';
 import type { Batch } from './batch';
 import type { Batcher } from './batcher';
 import { failure } from './failures';
@@ -10,7 +10,7 @@ import { recovering } from './grace';
 import type { SCRIPTS } from './lua-source';
 import { decodeBusy, decodeMode, encodeMode } from './wire';
 
-type Answer = Reply<Grant | Queued | Busy>;
+type Answer = Reply<MemberAnswer>;
 
 export interface Operation {
   /** The lock's name, the operation's, and that of the script which runs it when it travels alone. */
@@ -30,7 +30,7 @@ export function acquire(batcher: Batcher, ticket: MemberTicket, ifBusy: MemberIf
   const { client } = batcher;
   const { id: first, name, mode, leaseMs, rank, holding, proposal } = ticket;
   const verb = 'acquire';
-  const how = ifBusy === 'fail' || ifBusy === 'watch' ? ifBusy : '';
+  const how = ifBusy === 'fail' || ifBusy === 'report' ? ifBusy : '';
   const others = [`${leaseMs}`, client.identity];
   // Each argument costs Redis time, so those that the common ticket lacks are left off.
   const hasMore = how || rank || holding || proposal;
@@ -51,13 +51,13 @@ export function acquire(batcher: Batcher, ticket: MemberTicket, ifBusy: MemberIf
     const standing = confirmed ? 'full' : 'unconfirmed';
     const expiresAt = sentAt + leaseMs;
     if (token) return reply.resolve({ type: 'granted', token, turns: 1, expiresAt, standing });
-    const [type, detail = '', epoch, newRank] = result.split(' ');
+    const [type, detail = '', epoch, newRank, holderId] = result.split(' ');
     if (type === 'kind') return reply.reject(kindConflict(name, decodeMode(detail), mode));
     if (how !== 'fail') client.waiting(name, sentAt);
     // What the server holds during a grace may be out of date, so nobody is told that the lock is busy.
     if (how === 'fail' && graceMs > 0) reply.reject(recovering(graceMs));
     else if (type === 'busy') reply.resolve(decodeBusy(name, result));
-    else reply.resolve({ type: 'queued', rank: newRank || rank, epoch, wakeMs: Number(detail) });
+    else reply.resolve({ type: 'queued', rank: newRank || rank, epoch, wakeMs: Number(detail), holderId });
   };
   // A waiter rarely finds a grant, which a renewal then confirms.
   const asked: Operation = { name, verb, script: verb, first, others, claims: !rank, succeed, fail };

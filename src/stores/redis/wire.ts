@@ -24,7 +24,7 @@ export type WireNotice =
   | [type: 'granted', key: string, id: string, token: string, expiresAt: string, fullLease: boolean]
   | [type: 'evicted', key: string, id: string, token: string]
   | [type: 'wake', key: string, ms: number]
-  | [type: 'unsettled' | 'mute', key: string];
+  | [type: 'unsettled' | 'mute', key: string, afterMs?: number];
 
 export function encodeMode({ kind, weight, capacity }: Mode): string {
   return kind === 'exclusive' ? 'x' : kind === 'shared' ? 'r' : `${weight}/${capacity}`;
