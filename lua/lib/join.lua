@@ -17,7 +17,7 @@ local function write_presence(state, epoch, state_ttl)
 end
 
 -- Takes the arguments of operations/acquire. Returns the epoch of the sender's presence, and the ticket's rank.
-local function join_queue(lock, id, lease, identity, mode, _, rank, holding)
+local function join_queue(lock, id, lease, identity, mode, if_busy, rank, holding)
   -- PEXPIRE comes first so that waiters keep their places when Redis is out of memory.
   local existed = call('PEXPIRE', lock.queue, '5000') == 1
   local left, epoch, _, listens = read_presence(call('HGET', lock.state, sender.id))

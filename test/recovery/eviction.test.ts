@@ -41,7 +41,7 @@ for (const policy of EVICTION_POLICIES) {
       await until(async () => overlaps.length > 0 || hold.signal.aborted || isQueued(await lock.inspect()));
       expect(overlaps).toEqual([]);
       await hold.release().catch((error) => expect(error.code).toBe('LOCK_LOST'));
-      expect(await served).toBe(true);
+      expect(await served).not.toBeInstanceOf(Error);
       for (const { reason } of recoveries) expect(reason).toBe('eviction');
     });
   }

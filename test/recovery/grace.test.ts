@@ -58,7 +58,8 @@ scenario('a client that comes back late does not begin the grace anew', async (s
 scenario(
   'a call that cannot wait out the grace is told so, and never that the lock is busy',
   async (scene) => {
-    const { locks } = await restartUnder(scene);
+    // A try rides out a grace as it does any outage, for unavailableMs.
+    const { locks } = await restartUnder(scene, { unavailableMs: 1500 });
     const lock = locks.getFairLock(NAME);
     const calls = [
       lock.tryAcquire(),
@@ -67,13 +68,7 @@ scenario(
       locks.getReadWriteLock(`${NAME}read`).readLock.tryAcquire(),
       locks.getSemaphore(`${NAME}semaphore`, 2).tryAcquire(),
       locks.getMultiLock([`${NAME}first`, `${NAME}second`]).tryAcquire(),
-      locks
-        .once(`${NAME}once`, () => {}, { keepMs: 1 })
-        .then(({ ran }) => {
-          // It may wait the grace out, but must not take it for another caller's run.
-          expect(ran).toBe(true);
-          return RECOVERING;
-        }),
+      locks.once(`${NAME}once`, () => {}, { keepMs: 1 }),
     ];
     const outcomes = await Promise.all(calls.map((call) => call.catch((error) => error)));
     for (const outcome of outcomes) expect(outcome).toMatchObject(RECOVERING);
@@ -82,14 +77,20 @@ scenario(
 );
 
 scenario('a client that starts during the grace waits too, and inspect shows what is left', async (scene) => {
-  const { locks } = await restartUnder(scene);
+  const { locks } = await restartUnder(scene, { unavailableMs: 500 });
   expect(await failureOf(locks.getLock(NAME).tryAcquire())).toMatchObject(RECOVERING);
-  const lock = scene.client().getLock(NAME);
+  const lock = scene.client({ unavailableMs: 500 }).getLock(NAME);
   const { graceLeftMs } = await lock.inspect();
   expect(graceLeftMs).toBeGreaterThan(0);
   expect(graceLeftMs).toBeLessThanOrEqual(LONGEST_GRACE_MS);
   expect(await failureOf(lock.tryAcquire())).toMatchObject(RECOVERING);
   await lock.withLock(async () => expect((await lock.inspect()).graceLeftMs).toBeUndefined());
+});
+
+scenario('a try and once wait out the grace, and are not told that the lock is busy', async (scene) => {
+  const { locks } = await restartUnder(scene, BRIEF);
+  const calls = [locks.getLock(NAME).tryWithLock(() => 1), locks.once(`${NAME}once`, () => 1, { keepMs: 1 })];
+  expect(await Promise.all(calls)).toEqual([{ acquired: true, value: 1 }, { ran: true, value: 1 }]);
 });
 
 scenario('with grace: false, nobody waits after a restart', async (scene) => {

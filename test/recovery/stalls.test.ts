@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { whileBusy } from '../support/mishaps';
 import { scenario } from '../support/scenario';
-import { lineUp, outlastLease, range, untilWaiting } from '../support/steps';
+import { failureOf, outlastLease, range, untilWaiting } from '../support/steps';
 import { NAME } from './steps';
 
 /** Each calls `release` so that it is among the first things that the server does when it goes on. */
@@ -32,22 +32,18 @@ for (const [stall, happen] of Object.entries(STALLS)) {
   });
 }
 
-scenario('a hold survives an outage that begins right after its hand-over', async (scene) => {
+// Until its claim has arrived, the lease is only what was left of the waiter's place. docs/guarantees.md says so.
+scenario('a holder that is cut off at its hand-over is told before the next enters', async (scene) => {
   const via = await scene.deployment.proxied();
   const first = await scene.client().getFairLock(NAME).acquire();
   const lock = scene.client({ via }).getFairLock(NAME);
-  const outcome = lock.withLock(async ({ signal, extend }) => {
-    void via.blackHole();
-    // Twice what a waiter's place lasts, and well within a lease.
-    await outlastLease(scene.admin, 10_000);
-    const seen = { entered: [...behind.entries], loss: signal.reason?.reason };
-    await via.heal();
-    expect(seen).toEqual({ entered: [], loss: undefined });
-    await extend(1000);
-  });
+  let held: AbortSignal;
+  const outcome = failureOf(lock.withLock(({ signal }) => ((held = signal), via.blackHole().then(() => next))));
   await untilWaiting(lock, 1);
-  const behind = await lineUp([scene.client().getFairLock(NAME)]);
+  const next = scene.client().getFairLock(NAME).withLock(() => held.aborted);
+  await untilWaiting(lock, 2);
   await first.release();
-  await outcome;
-  await behind.served;
+  expect(await next).toBe(true);
+  expect(await outcome).toMatchObject({ code: 'LOCK_LOST', reason: 'expired' });
+  await via.heal();
 });

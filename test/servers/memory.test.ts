@@ -48,19 +48,37 @@ scenario('out of memory, a new lock is refused with the reason', async (scene) =
   await locks.getLock('a').withLock(() => {});
 });
 
-for (const [maxmemory, policy, codes] of [
-  ['100mb', 'volatile-lru', ['EVICTION_POLICY']],
-  ['100mb', 'noeviction', []],
-  ['0', 'allkeys-lru', []],
+const withPolicy = (maxmemory, policy) =>
+  scenariosOn(() => startSingle({ config: [`maxmemory ${maxmemory}`, `maxmemory-policy ${policy}`] }));
+
+for (const [maxmemory, policy, keys] of [
+  ['100mb', 'volatile-lru', ['lock:a', 'lock:~baton:ledger', 'lock:~baton:token']],
+  ['100mb', 'noeviction', ['lock:a', 'lock:~baton:token']],
+  ['0', 'allkeys-lru', ['lock:a', 'lock:~baton:token']],
 ] as const) {
-  scenariosOn(() => startSingle({ config: [`maxmemory ${maxmemory}`, `maxmemory-policy ${policy}`] }))(
-    `maxmemory ${maxmemory} with ${policy} gives ${codes.length} warnings, however often the client connects`,
-    async (scene) => {
-      const lock = scene.client().getLock('a');
-      await lock.withLock(() => scene.admin.client('KILL', 'TYPE', 'normal'));
-      await lock.withLock(() => {});
-      expect(scene.warningCodes).toEqual(codes);
-      for (const { message } of scene.warnings) expect(message).toContain(policy);
-    },
-  );
+  withPolicy(maxmemory, policy)(`maxmemory ${maxmemory} with ${policy} stores ${keys.length} keys for a hold`, async (scene) => {
+    const stored = await scene.client().getLock('a').withLock(() => scene.admin.keys('*'));
+    expect([stored.sort(), scene.warnings]).toEqual([keys, []]);
+  });
 }
+
+withPolicy('100mb', 'allkeys-lru')('a server that may evict any key is refused, unless the risk is accepted', async (scene) => {
+  await expect(scene.client().getLock('a').acquire()).rejects.toThrow(/allkeys-lru.*acceptEviction: true/);
+  const lock = scene.client({ acceptEviction: true }).getLock('a');
+  expect(await lock.tryWithLock(() => 'in')).toMatchObject({ value: 'in' });
+});
+
+scenario('a change to such a policy is noticed, and the holders of before can release', async (scene) => {
+  const locks = scene.client();
+  const hold = await locks.getLock('a').acquire();
+  await scene.admin.config('SET', 'maxmemory-policy', 'allkeys-lfu');
+  await scene.admin.config('SET', 'maxmemory', '100mb');
+  await until(() => locks.getLock('b').withLock(() => false).catch(({ message }) => message.includes('allkeys-lfu')));
+  await hold.release();
+});
+
+withPolicy('100mb', 'volatile-lru')('the ledger sheds the entries of holds that ran out', async (scene) => {
+  const locks = scene.client();
+  for (let i = 0; i < 50; i++) await locks.once(`job${i}`, () => {}, { keepMs: 100 });
+  await until(async () => (await locks.getLock('a').withLock(() => scene.admin.zcard('lock:~baton:ledger'))) === 1);
+});

@@ -9,11 +9,20 @@ const { until } = require('../../.cache/build/testbed');
 
 const PERMANENT = /~baton:(\{\w+\})?(token|grace)$/;
 
+/** A ledger's entries of holds that ran out stay until later holds take them out. */
+async function withoutSpentLedgers(admin, keys) {
+  const isLive = async (key) =>
+    !/~baton:(\{\w+\})?ledger$/.test(key) ||
+    (await admin.zrange(key, 0, -1)).some((entry) => /\d+$/.exec(entry)[0] > Date.now());
+  const live = await Promise.all(keys.map(isLive));
+  return keys.filter((_, i) => live[i]);
+}
+
 async function keysOn(server) {
   const databases = Object.keys(await server.info('keyspace')).map((name) => Number(name.slice('db'.length)));
   const keys = await Promise.all(
     databases.map(async (db) => {
-      if (db === 0) return server.admin.keys('*');
+      if (db === 0) return withoutSpentLedgers(server.admin, await server.admin.keys('*'));
       const client = server.admin.duplicate({ db });
       return client.keys('*').finally(() => client.disconnect());
     }),

@@ -17,9 +17,11 @@ export class Eviction {
   read(info: string): void {
     const policy = infoField(info, 'maxmemory_policy');
     this.#checkedAt = policy === undefined ? Infinity : performance.now();
-    this.needsLedger = policy !== 'noeviction' && infoField(info, 'maxmemory') !== '0';
+    const isLimited = infoField(info, 'maxmemory') !== '0';
+    // Lifting the limit brings no evicted lock back. And once this client has entries there, it must take them out.
+    this.needsLedger ||= policy !== 'noeviction' && (isLimited || infoField(info, 'evicted_keys') !== '0');
     this.refusal = undefined;
-    if (!this.needsLedger || !policy?.startsWith('allkeys') || this.isAccepted) return;
+    if (!isLimited || !policy?.startsWith('allkeys') || this.isAccepted) return;
     const cause = new Error(
       `Redis has maxmemory-policy ${policy}, which can evict a held lock without a trace`,
     );
@@ -32,7 +34,7 @@ export class Eviction {
   recheck(connection: Connection, now: number): void {
     if (now - this.#checkedAt < RECHECK_MS) return;
     this.#checkedAt = now;
-    connection.answer(connection.redis.info('memory')).then(
+    connection.answer(connection.redis.info()).then(
       (info) => this.read(info),
       () => {},
     );

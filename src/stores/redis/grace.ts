@@ -5,10 +5,12 @@ import { isReply } from './failures';
 import { SCRIPTS } from './lua-source';
 import { infoField } from './replicas';
 
-/** A restart changes the first of these, and a promotion the second. */
+/** A restart changes `runId`, and a promotion `promotedFrom`. */
 interface Identity {
   readonly runId: string | undefined;
   readonly promotedFrom: string | undefined;
+  /** When this was read. */
+  readonly at: number;
 }
 
 export interface GraceSettings {
@@ -59,15 +61,9 @@ export class Grace {
     const { graceMs } = this.settings;
     if (graceMs === 0 || infoField(info, 'role') === 'slave') return;
     const promotedFrom = infoField(info, 'master_replid2')?.replace(/^0+$/, '') || undefined;
-    const found = { runId: infoField(info, 'run_id'), promotedFrom };
-    let reason = this.#known && this.#changeTo(found);
-    // Whoever held a lock on the earlier server has long been back, or given up.
-    if (
-      reason === 'restart' &&
-      !wasKeptOut &&
-      Number(infoField(info, 'uptime_in_seconds')) * 1000 > 2 * graceMs
-    )
-      reason = undefined;
+    const found = { runId: infoField(info, 'run_id'), promotedFrom, at: performance.now() };
+    const uptimeMs = Number(infoField(info, 'uptime_in_seconds')) * 1000;
+    const reason = this.#known && this.#changeTo(found, uptimeMs, wasKeptOut);
 
     const server = found.runId ? `${found.runId}/${promotedFrom ?? ''}` : '?';
     const args = [this.keyOfRecord(), server, ...(reason ? [reason, graceMs] : [])];
@@ -79,6 +75,7 @@ export class Grace {
       });
     const isSameServer = found.runId !== undefined && !reason && this.leftMs() > 0;
     this.#known = found;
+    this.#isSuccessor = false;
     if (typeof reply !== 'string' || isSameServer) return;
     const [leftMs, cause] = reply.split(' ') as [string, RecoveryEvent['reason']];
     const { remoteAddress, remotePort } = connection.redis.stream;
@@ -87,12 +84,15 @@ export class Grace {
     this.settings.began({ server: address, reason: cause, graceMs: Number(leftMs) });
   }
 
-  #changeTo({ runId, promotedFrom }: Identity): RecoveryEvent['reason'] | undefined {
+  #changeTo({ runId, promotedFrom }: Identity, uptimeMs: number, wasKeptOut: boolean): RecoveryEvent['reason'] | undefined {
     const known = this.#known!;
-    const wasPromoted =
-      this.#isSuccessor || (promotedFrom !== undefined && promotedFrom !== known.promotedFrom);
-    this.#isSuccessor = false;
     if (runId === undefined) return 'unknown';
-    return wasPromoted ? 'failover' : runId === known.runId ? undefined : 'restart';
+    if (this.#isSuccessor) return 'failover';
+    // A server that starts from a snapshot looks promoted too, but is younger than this client's last connection.
+    if (promotedFrom !== undefined && promotedFrom !== known.promotedFrom)
+      return uptimeMs + 1000 < performance.now() - known.at ? 'restart' : 'failover';
+    // After an old restart, whoever held a lock has long been back or given up.
+    const isOld = !wasKeptOut && uptimeMs > 2 * this.settings.graceMs;
+    return runId === known.runId || isOld ? undefined : 'restart';
   }
 }
