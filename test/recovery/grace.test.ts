@@ -90,7 +90,10 @@ scenario('a client that starts during the grace waits too, and inspect shows wha
 scenario('a try and once wait out the grace, and are not told that the lock is busy', async (scene) => {
   const { locks } = await restartUnder(scene, BRIEF);
   const calls = [locks.getLock(NAME).tryWithLock(() => 1), locks.once(`${NAME}once`, () => 1, { keepMs: 1 })];
-  expect(await Promise.all(calls)).toEqual([{ acquired: true, value: 1 }, { ran: true, value: 1 }]);
+  expect(await Promise.all(calls)).toEqual([
+    { acquired: true, value: 1 },
+    { ran: true, value: 1 },
+  ]);
 });
 
 scenario('with grace: false, nobody waits after a restart', async (scene) => {

@@ -1,4 +1,4 @@
-import { startSingle } from '../support';
+import { startSingle, until } from '../support';
 import { scenario, scenariosOn } from '../support/scenario';
 import { failureOf, lineUp, outlastLease } from '../support/steps';
 
@@ -56,29 +56,45 @@ for (const [maxmemory, policy, keys] of [
   ['100mb', 'noeviction', ['lock:a', 'lock:~baton:token']],
   ['0', 'allkeys-lru', ['lock:a', 'lock:~baton:token']],
 ] as const) {
-  withPolicy(maxmemory, policy)(`maxmemory ${maxmemory} with ${policy} stores ${keys.length} keys for a hold`, async (scene) => {
-    const stored = await scene.client().getLock('a').withLock(() => scene.admin.keys('*'));
-    expect([stored.sort(), scene.warnings]).toEqual([keys, []]);
-  });
+  withPolicy(maxmemory, policy)(
+    `maxmemory ${maxmemory} with ${policy} stores ${keys.length} keys for a hold`,
+    async (scene) => {
+      const stored = await scene
+        .client()
+        .getLock('a')
+        .withLock(() => scene.admin.keys('*'));
+      expect([stored.sort(), scene.warnings]).toEqual([keys, []]);
+    },
+  );
 }
 
-withPolicy('100mb', 'allkeys-lru')('a server that may evict any key is refused, unless the risk is accepted', async (scene) => {
-  await expect(scene.client().getLock('a').acquire()).rejects.toThrow(/allkeys-lru.*acceptEviction: true/);
-  const lock = scene.client({ acceptEviction: true }).getLock('a');
-  expect(await lock.tryWithLock(() => 'in')).toMatchObject({ value: 'in' });
-});
+withPolicy('100mb', 'allkeys-lru')(
+  'a server that may evict any key is refused, unless the risk is accepted',
+  async (scene) => {
+    await expect(scene.client().getLock('a').acquire()).rejects.toThrow(/allkeys-lru.*acceptEviction: true/);
+    const lock = scene.client({ acceptEviction: true }).getLock('a');
+    expect(await lock.tryWithLock(() => 'in')).toMatchObject({ value: 'in' });
+  },
+);
 
 scenario('a change to such a policy is noticed, and the holders of before can release', async (scene) => {
   const locks = scene.client();
   const hold = await locks.getLock('a').acquire();
   await scene.admin.config('SET', 'maxmemory-policy', 'allkeys-lfu');
   await scene.admin.config('SET', 'maxmemory', '100mb');
-  await until(() => locks.getLock('b').withLock(() => false).catch(({ message }) => message.includes('allkeys-lfu')));
+  await until(() =>
+    locks
+      .getLock('b')
+      .withLock(() => false)
+      .catch(({ message }) => message.includes('allkeys-lfu')),
+  );
   await hold.release();
 });
 
 withPolicy('100mb', 'volatile-lru')('the ledger sheds the entries of holds that ran out', async (scene) => {
   const locks = scene.client();
   for (let i = 0; i < 50; i++) await locks.once(`job${i}`, () => {}, { keepMs: 100 });
-  await until(async () => (await locks.getLock('a').withLock(() => scene.admin.zcard('lock:~baton:ledger'))) === 1);
+  await until(
+    async () => (await locks.getLock('a').withLock(() => scene.admin.zcard('lock:~baton:ledger'))) === 1,
+  );
 });

@@ -21,17 +21,20 @@ scenario("tokens rise when the server's clock is behind the counter", async (sce
   expect([await tokenOf(lock), await tokenOf(lock)]).toEqual([inAnHour + 1, inAnHour + 2]);
 });
 
-scenario('a restart without persistence is told to the holder, and the waiters are served', async (scene) => {
-  const hold = await scene.client({ watchdogMs: 600_000 }).getFairLock('a').acquire();
-  const lock = scene.client().getFairLock('a');
-  const { served } = await lineUp([lock, lock, lock]);
-  await scene.server.restart();
-  expect(await aborted(hold.signal)).toMatchObject({ code: 'LOCK_LOST', reason: 'gone' });
-  expect(await served).toEqual([0, 1, 2]);
-});
+scenario(
+  'without a grace, a restart that loses the data is told to the holder, and the waiters are served',
+  async (scene) => {
+    const hold = await scene.client({ watchdogMs: 600_000, grace: false }).getFairLock('a').acquire();
+    const lock = scene.client({ grace: false }).getFairLock('a');
+    const { served } = await lineUp([lock, lock, lock]);
+    await scene.server.restart();
+    expect(await aborted(hold.signal)).toMatchObject({ code: 'LOCK_LOST', reason: 'gone' });
+    expect(await served).toEqual([0, 1, 2]);
+  },
+);
 
 scenario('a hold taken after a restart is renewed', async (scene) => {
-  const lock = scene.client({ watchdogMs: 2500 }).getLock('a');
+  const lock = scene.client({ watchdogMs: 2500, grace: false }).getLock('a');
   const lost = await lock.acquire();
   await scene.server.restart();
   await aborted(lost.signal);

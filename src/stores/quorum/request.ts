@@ -107,6 +107,7 @@ export class Request {
   async renew(renewal: Renewal): Promise<boolean> {
     if (!this.attempt) return false;
     this.attempt.ticket.mode = this.ticket.mode;
+    this.attempt.ticket.label = this.ticket.label;
     this.#lost = !(await this.attempt.renew(renewal));
     return !this.#lost;
   }
@@ -120,7 +121,7 @@ export class Request {
   }
 
   #newAttempt(): Attempt {
-    const { id, name, mode, leaseMs, followed } = this.ticket;
+    const { id, name, mode, leaseMs, label, followed } = this.ticket;
     // A relay needs tokens reserved, which takes the second round trip anyway.
     const proposal = followed ? undefined : this.quorum.proposer.next();
     return new Attempt(this.quorum.servers, {
@@ -128,6 +129,7 @@ export class Request {
       name,
       mode,
       leaseMs,
+      label,
       proposal,
     });
   }

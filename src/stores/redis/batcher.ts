@@ -16,7 +16,7 @@ export interface Client {
   readonly keys: Keys;
   /** The part of lua/lib/sender.lua's argument that never changes. */
   readonly sender: string;
-  readonly identity: string;
+  readonly identityOf: (ticket: Ticket) => string;
   readonly redisson: boolean;
   waiting(name: string, now: number): void;
   replied(notices: WireNotice[] | undefined, confirmed: boolean): void;

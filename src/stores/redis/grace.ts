@@ -84,7 +84,11 @@ export class Grace {
     this.settings.began({ server: address, reason: cause, graceMs: Number(leftMs) });
   }
 
-  #changeTo({ runId, promotedFrom }: Identity, uptimeMs: number, wasKeptOut: boolean): RecoveryEvent['reason'] | undefined {
+  #changeTo(
+    { runId, promotedFrom }: Identity,
+    uptimeMs: number,
+    wasKeptOut: boolean,
+  ): RecoveryEvent['reason'] | undefined {
     const known = this.#known!;
     if (runId === undefined) return 'unknown';
     if (this.#isSuccessor) return 'failover';

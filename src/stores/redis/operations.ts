@@ -31,7 +31,7 @@ export function acquire(batcher: Batcher, ticket: MemberTicket, ifBusy: MemberIf
   const { id: first, name, mode, leaseMs, rank, holding, proposal } = ticket;
   const verb = 'acquire';
   const how = ifBusy === 'fail' || ifBusy === 'report' ? ifBusy : '';
-  const others = [`${leaseMs}`, client.identity];
+  const others = [`${leaseMs}`, client.identityOf(ticket)];
   // Each argument costs Redis time, so those that the common ticket lacks are left off.
   const hasMore = how || rank || holding || proposal;
   if (hasMore || mode.kind !== 'exclusive') others.push(encodeMode(mode));
@@ -85,7 +85,7 @@ const reclaimedIn = new WeakMap<Ticket, number>();
 export function renew(batcher: Batcher, ticket: Ticket, renewal: Renewal, reply: Reply<boolean>): void {
   const { id, name, mode } = ticket;
   const { token, leaseMs, count, adopt, leftMs } = renewal;
-  const first = `${id} ${token} ${encodeMode(mode)} ${batcher.client.identity}`;
+  const first = `${id} ${token} ${encodeMode(mode)} ${batcher.client.identityOf(ticket)}`;
   const others = [`${leaseMs}`, `${count}`];
   if (adopt || mode.kind !== 'exclusive') others.push(encodeMode(mode), adopt ? 'adopt' : '');
   const script = others.length === 2 ? 'renew' : 'batch';
@@ -120,11 +120,11 @@ export function renew(batcher: Batcher, ticket: Ticket, renewal: Renewal, reply:
 
 export function release(batcher: Batcher, ticket: Ticket, how: Release, reply: Reply<true | Busy>): void {
   const { id, name, mode } = ticket;
-  const { identity, redisson } = batcher.client;
+  const { identityOf, redisson } = batcher.client;
   if (batcher.beating.size > 0) batcher.beating.delete(id);
   // The shortcut keeps nothing, and does not tell Java.
   const isPlain = how.token !== undefined && mode.kind === 'exclusive' && !how.keepMs && !redisson;
-  const first = isPlain ? `${id} ${how.token} x ${identity}` : id;
+  const first = isPlain ? `${id} ${how.token} x ${identityOf(ticket)}` : id;
   const others = how.keepMs ? [`${how.keepMs}`] : [];
   const succeed = (result: string, { graceMs }: Batch): void => {
     // A hold that the server has forgotten was alone all the same, since nobody is let in during the grace.

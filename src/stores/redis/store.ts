@@ -91,10 +91,11 @@ export class RedisStore implements MemberStore {
     ));
     if (options.redisson) this.#redisson = new RedissonChannels(topology, keys, cluster, stallMs, resume);
 
+    const identity = wire.encodeIdentity(client.label);
     this.#batcher = new Batcher(topology, {
       keys,
       sender: `${+cluster}${+options.redisson} ${client.id} ${keys.channelPrefix}`,
-      identity: wire.encodeIdentity(client.label),
+      identityOf: ({ label }) => (label === undefined ? identity : wire.encodeIdentity(label)),
       redisson: options.redisson,
       waiting: (name, now) => {
         inbox.probe(now);
