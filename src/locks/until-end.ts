@@ -8,27 +8,31 @@ import { Refusal, type Call, type Member, type Runtime } from './call';
 import { enter, reenter } from './entry';
 
 export async function holdUntilEnd<T>(fn: (held: { signal: AbortSignal }) => T | PromiseLike<T>): Promise<T> {
-  const outer = currentContext()?.keeper;
-  const keeper = outer?.running ? outer : new Keeper();
+  const keeper = new Keeper(currentContext()?.keeper?.current);
   const { signal } = keeper;
-  const end = async (): Promise<void> =>
-    --keeper.running === 0 ? keeper.release() : signal.throwIfAborted();
-  keeper.running++;
   let value: T;
   try {
     value = checkResult(await runWithKeeper(keeper, () => fn({ signal })));
   } catch (error) {
-    await end().catch(() => {});
+    await keeper.release().catch(() => {});
     throw error;
   }
-  await end();
+  await keeper.release();
   return value;
 }
 
 /** Enters one member, and inside a `holdUntilEnd` has it kept. */
 export function enterOrKeep(runtime: Runtime, member: Member, call: Call): Promise<Section | Refusal> {
-  const keeper = call.context?.keeper;
-  if (!keeper?.running) return enter(runtime, member, call);
+  return enterUnder(call.context?.keeper?.current, runtime, member, call);
+}
+
+function enterUnder(
+  keeper: Keeper | undefined,
+  runtime: Runtime,
+  member: Member,
+  call: Call,
+): Promise<Section | Refusal> {
+  if (!keeper) return enter(runtime, member, call);
   const { section, rival } = call.reentrant ? standingOf(call.context, runtime.tickets, member.name) : {};
   // A section that was opened under this keeper is within a kept one already.
   const isCovered = ((rival?.section ?? section)?.openedAt ?? 0) > keeper.openedAt;
@@ -51,7 +55,7 @@ async function keep(
   }
   const isFirst = !kept;
   if (!kept) {
-    const entering = enter(runtime, member, { ...call, style: 'keep' });
+    const entering = enterUnder(keeper.outer, runtime, member, { ...call, style: 'keep' });
     const note = (entered: unknown): unknown =>
       entered instanceof Section ? byKey.set(key, entered) : byKey.delete(key);
     byKey.set(key, entering.then(note, note));

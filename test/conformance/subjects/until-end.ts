@@ -70,6 +70,62 @@ export function untilEnd({ it, ordered }) {
     await expect(outer).rejects.toThrow('locked: true');
   });
 
+  it('keeps the turn of a nested one until its own end, so that parallel ones lose no update', async ({
+    locks,
+  }) => {
+    const lock = locks.getLock('a');
+    let stored = 0;
+    const transaction = () =>
+      locks.holdUntilEnd(async () => {
+        const pending = await lock.withLock(() => stored + 1);
+        await lock.withLock(nextTurn);
+        await lock.isLocked();
+        stored = pending;
+      });
+    const isLocked = await locks.holdUntilEnd(() => times(10, transaction).then(() => lock.isLocked()));
+    expect({ stored, isLocked }).toEqual({ stored: 10, isLocked: true });
+  });
+
+  it('tells a nested one of the loss of a lock of the outer one', async ({ locks, rival }) => {
+    let inner: Promise<unknown>;
+    const outer = locks.holdUntilEnd(async () => {
+      await locks.getLock('a').withLock(nothing);
+      inner = locks.holdUntilEnd(({ signal }) =>
+        rival
+          .getLock('a')
+          .forceUnlock()
+          .then(() => aborted(signal)),
+      );
+      await inner.catch(nothing);
+    });
+    await expect(outer).rejects.toThrow(LockLostError);
+    await expect(inner).rejects.toThrow(LockLostError);
+  });
+
+  it('lets a nested one outlast the outer one, and keeps a call that outlasts the nested one', async ({
+    locks,
+  }) => {
+    const [a, b, c] = ['a', 'b', 'c'].map((name) => locks.getLock(name));
+    const held = () => Promise.all([a, b, c].map((lock) => lock.isLocked()));
+    const [innerEnded, outerEnded] = [gate(), gate()];
+    let lasting: Promise<unknown>;
+    await locks.holdUntilEnd(async () => {
+      const late = await locks.holdUntilEnd(() => track(innerEnded.opened.then(() => a.withLock(nothing))));
+      innerEnded.open();
+      await late.result;
+      expect(await a.isLocked()).toBe(true);
+      await new Promise((entered) => {
+        lasting = locks.holdUntilEnd(async () => {
+          await b.withLock(entered);
+          await outerEnded.opened;
+          return c.withLock(nothing).then(held);
+        });
+      });
+    });
+    outerEnded.open();
+    expect(await lasting).toEqual([false, true, true]);
+  });
+
   it('aborts its signal and rejects when a lock is lost after its call', async ({ locks, rival }) => {
     const held = locks.holdUntilEnd(async ({ signal }) => {
       await locks.getMultiLock(['a', 'b']).withLock(nothing);
@@ -81,9 +137,10 @@ export function untilEnd({ it, ordered }) {
 
   it('keeps nothing of a multi-lock that did not get all its members', async ({ locks, rival }) => {
     await using _blocker = await rival.getLock('c').acquire();
+    const attempt = () => locks.getMultiLock(['a', 'b', 'c', 'd']).tryAcquire({ waitMs: 20 });
     await locks.holdUntilEnd(async () => {
       await locks.getLock('a').withLock(nothing);
-      expect(await locks.getMultiLock(['a', 'b', 'c', 'd']).tryAcquire({ waitMs: 20 })).toBeNull();
+      expect([await attempt(), await locks.holdUntilEnd(attempt)]).toEqual([null, null]);
       const held = await Promise.all(['a', 'b', 'd'].map((name) => locks.getLock(name).isLocked()));
       expect(held).toEqual([true, false, false]);
     });
