@@ -24,18 +24,27 @@ export function currentContext(): Context | undefined {
   return mark === context?.mark ? context : { ...context!, mark };
 }
 
-export function runInSections<A, T>(sections: readonly Section[], fn: (argument: A) => T, argument: A): T {
+/** A query of Knex or Mongoose starts only when its `then` is called, so that must happen in the context too. */
+function runIn<T>(context: Context | undefined, fn: () => T | PromiseLike<T>): Promise<T> {
+  return storage.run(context, () => Promise.resolve(fn()));
+}
+
+export function runInSections<A, T>(
+  sections: readonly Section[],
+  fn: (argument: A) => T | PromiseLike<T>,
+  argument: A,
+): Promise<T> {
   let context = currentContext();
   for (const section of sections) context = inside(context, section);
-  return storage.run(context, fn, argument);
+  return runIn(context, () => fn(argument));
 }
 
-export function runInScope<T>(scope: Scope, fn: () => T): T {
-  return storage.run({ ...inside(currentContext()), scope }, fn);
+export function runInScope<T>(scope: Scope, fn: () => T | PromiseLike<T>): Promise<T> {
+  return runIn({ ...inside(currentContext()), scope }, fn);
 }
 
-export function runWithKeeper<T>(keeper: Keeper, fn: () => T): T {
-  return storage.run({ ...inside(currentContext()), keeper }, fn);
+export function runWithKeeper<T>(keeper: Keeper, fn: () => T | PromiseLike<T>): Promise<T> {
+  return runIn({ ...inside(currentContext()), keeper }, fn);
 }
 
 function inside(outer: Context | undefined, section?: Section): Context {

@@ -126,6 +126,18 @@ export function untilEnd({ it, ordered }) {
     expect(await lasting).toEqual([false, true, true]);
   });
 
+  it('covers a query that starts only when it is awaited, as those of Knex and Mongoose do', async ({
+    locks,
+  }) => {
+    const lock = locks.getLock('a');
+    // oxlint-disable-next-line unicorn/no-thenable
+    const lazy = (start) => ({ then: (resolve, reject) => start().then(resolve, reject) });
+    const takeAndLook = () => lock.withLock(nothing).then(() => lock.isLocked());
+    expect(await locks.holdUntilEnd(() => lazy(takeAndLook))).toBe(true);
+    expect(await lock.withLock(() => lazy(async () => lock.getHoldCount()))).toBe(1);
+    expect(await locks.runAsOwner(() => lazy(() => lock.lock().then(() => lock.unlock())))).toBeUndefined();
+  });
+
   it('aborts its signal and rejects when a lock is lost after its call', async ({ locks, rival }) => {
     const held = locks.holdUntilEnd(async ({ signal }) => {
       await locks.getMultiLock(['a', 'b']).withLock(nothing);
