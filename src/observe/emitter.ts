@@ -8,6 +8,11 @@ type Name = keyof LockEvents;
 type Listener<E extends Name> = EventEmitter.EventListener<LockEvents, E>;
 type AnyListener = (this: unknown, payload: unknown) => unknown;
 
+/** As text, since Node throws on an error from another realm, and under Jest all of ours are. */
+function emitOnProcess({ message, name, code }: LockWarning): void {
+  process.emitWarning(message, { type: name, code });
+}
+
 /** An emitter whose listeners can harm no lock: they run outside any owner, and what they throw becomes a warning. */
 export class LockEmitter extends EventEmitter<LockEvents> {
   readonly #guards: Partial<Record<Name, WeakMap<object, AnyListener>>> = {};
@@ -45,7 +50,7 @@ export class LockEmitter extends EventEmitter<LockEvents> {
       this.#given.add(code);
     }
     const warning = new LockWarning(code, message, lockName);
-    if (!this.emit('warning', warning)) process.emitWarning(warning);
+    if (!this.emit('warning', warning)) emitOnProcess(warning);
   };
 
   /** The same guard every time, so that it can be removed again. */
@@ -57,7 +62,7 @@ export class LockEmitter extends EventEmitter<LockEvents> {
       const report = (error: unknown): void => {
         const message = format('A listener for "%s" threw: %s', event, error);
         // Telling a listener for warnings of its own failure would never end.
-        if (event === 'warning') process.emitWarning(new LockWarning('LISTENER_THREW', message));
+        if (event === 'warning') emitOnProcess(new LockWarning('LISTENER_THREW', message));
         else this.warn('LISTENER_THREW', message);
       };
       guard = function (payload) {

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { LockWarning } from 'redis-baton';
+import { createMemoryLocks, LockWarning } from 'redis-baton';
 import { gate, nextTurn, nothing } from '../conformance/tools';
 import { eachWithMemoryLocks } from './memory-client';
 
@@ -55,7 +55,7 @@ test("a warning goes to the process if nobody listens, or if the warning's liste
   await cycle();
   locks.on('warning', throwing(new Error('second')));
   await cycle();
-  expect(emitWarning.mock.calls.map(([{ message }]) => message)).toEqual([
+  expect(emitWarning.mock.calls.map(([message]) => message)).toEqual([
     expect.stringContaining('first'),
     expect.stringContaining('second'),
   ]);
@@ -98,4 +98,19 @@ describe('once', () => {
     await expect(locks.once('nightly', job)).rejects.toThrow('keepMs');
     expect([job.mock.calls, locks.eventNames()]).toEqual([[], []]);
   });
+});
+
+test('a warning without a listener is one that Node accepts, also under Jest', async () => {
+  const emitWarning = jest.spyOn(process, 'emitWarning');
+  const unheard = createMemoryLocks().on('acquired', () => {
+    throw 'a warning that this test expects';
+  });
+  await unheard.getLock('a').withLock(nothing);
+  await unheard.close();
+  const { calls, results } = emitWarning.mock;
+  emitWarning.mockRestore();
+  expect(results).toMatchObject([{ type: 'return' }]);
+  expect(calls).toEqual([
+    [expect.stringContaining('expects'), { type: 'LockWarning', code: 'LISTENER_THREW' }],
+  ]);
 });
