@@ -16,6 +16,7 @@ const PATTERN_HELP = "a Redis glob such as 'goods:*'";
 const MAIN_HELP = `
 Examples:
   redis-baton run nightly-report --wait 30s -- ./report.sh --full
+  redis-baton run daily-digest --keep 1h -- ./digest.sh
   redis-baton list 'goods:*' --json
   redis-baton unlock nightly-report --force
 
@@ -34,6 +35,7 @@ lost, the command and all that it started get SIGTERM, and then SIGKILL. If
 Redis does not answer, both come before the lease can have ended.
 
 Exit codes, besides the command's own:
+  0    with --keep, the name was taken; the command did not run
   ${EXIT.unavailable}   Redis cannot be reached, or refuses; the command did not run
   ${EXIT.busy}   the lock stayed busy; the command did not run
   ${EXIT.lost}   the lock was lost, or about to be
@@ -52,6 +54,14 @@ export async function runProgram(args: string[]): Promise<void> {
     .argument('<name>')
     .argument('<command...>')
     .option('--wait <duration>', 'give up after this long; 0 tries once (default: for ever)', durationFrom(0))
+    .addOption(
+      new Option(
+        '--keep <duration>',
+        'run on one host only: skip if the name is taken, and keep it this long',
+      )
+        .argParser(durationFrom(0))
+        .conflicts('wait'),
+    )
     .addOption(durationOption('--kill-after', 'time from SIGTERM to SIGKILL', 0, '5s'))
     .addOption(durationOption('--watchdog', 'how long the lock outlasts a crash', 100, '30s'))
     .option('--label <text>', "shown beside the host and pid (default: the command's name)")

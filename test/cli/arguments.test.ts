@@ -24,6 +24,8 @@ test.each([
 
 test.each([
   [['run', 'a', '--wait', '30', '--', 'true'], "'--wait <duration>' argument '30' is invalid. A bare number"],
+  [['run', 'a', '--keep', '60', '--', 'true'], 'write 60s or 60ms'],
+  [['run', 'a', '--keep', '1m', '--wait', '1s', '--', 'true'], "cannot be used with option '--wait"],
   [['run', 'a', 'echo', '--json'], 'Put -- before the command'],
   [['inspect', ''], 'A lock name must be 1 to 1024 bytes'],
   [['lsit\x1b'], "unknown command 'lsit\\u001b' (Did you mean list?)"],
