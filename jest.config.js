@@ -6,7 +6,12 @@ module.exports = {
   roots: ['<rootDir>/src', '<rootDir>/test'],
   testMatch: ['<rootDir>/test/**/*.test.ts'],
   // These have their own commands, which override this list.
-  testPathIgnorePatterns: ['<rootDir>/test/interop/', '<rootDir>/test/package/', '<rootDir>/test/postgres/'],
+  testPathIgnorePatterns: [
+    '<rootDir>/test/interop/',
+    '<rootDir>/test/nextjs/',
+    '<rootDir>/test/package/',
+    '<rootDir>/test/postgres/',
+  ],
   transform: {
     '\\.ts$': [
       '@swc/jest',

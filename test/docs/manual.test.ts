@@ -6,7 +6,8 @@ import { codeBlocks, PAGES, read, ROOT, scratchFolder } from './pages';
 const folder = scratchFolder();
 
 test('the TypeScript in the manual type-checks against the built package', () => {
-  const files = PAGES.flatMap((page) =>
+  // The recipes are excerpts of examples, which are checked whole.
+  const files = PAGES.filter((page) => page !== 'docs/recipes.md').flatMap((page) =>
     codeBlocks(page, 'ts').map((code, i) => [`${basename(page, '.md')}-${i + 1}.mts`, code]),
   );
   expect(files.length).toBeGreaterThan(5);

@@ -1,3 +1,4 @@
+import { withMistake } from '../recipes/page';
 import { startChild, until } from '../support';
 import { scenario } from '../support/scenario';
 
@@ -12,8 +13,8 @@ async function stop(candidate) {
 }
 
 /** Two processes, of which the first leads and the second waits. */
-async function startCandidates(scene) {
-  const start = () => startChild(EXAMPLE, { env: { REDIS_URL: scene.server.url } });
+async function startCandidates(scene, example = EXAMPLE) {
+  const start = () => startChild(example, { env: { REDIS_URL: scene.server.url } });
   const lock = scene.client().getFairLock('example:leader');
   const oneWaits = () => until(async () => (await lock.inspect()).waiters.length === 1);
   const first = start();
@@ -60,4 +61,14 @@ scenario('the leader and its successor both stand again after a long outage', as
   await stop(leader);
   expect(await elected(successor, terms + 1)).toBeGreaterThan(termsOf(leader).at(-1));
   await stop(successor);
+});
+
+scenario('a leader that ignores its signal goes on beside its successor', async (scene) => {
+  const { first, second, lock } = await startCandidates(scene, withMistake('a leader that has lost'));
+  await lock.forceUnlock();
+  await elected(second, 1);
+  await stop(second);
+  expect(first.stdout).toMatch(/^leads in term \d+\n$/);
+  await stop(first);
+  expect(first.stdout).toContain('lost the lead');
 });
