@@ -52,7 +52,7 @@ test('a fixed lease aborts its signal, and then lets the waiter in', async () =>
   const holder = track(lock.withLock(({ signal }) => pause(HOUR).then(() => signal), { leaseMs: 60_000 }));
   const lost = jest.fn();
   locks.on('lost', lost);
-  const waiter = track(lock.withLock(() => lost.mock.calls.length));
+  const waiter = track(lock.withLock(() => lost.mock.calls.length, { waitMs: HOUR }));
   await advance(59_000);
   expect([lost.mock.calls, waiter.pending]).toEqual([[], true]);
   await advance(1010);

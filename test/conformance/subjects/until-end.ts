@@ -10,7 +10,7 @@ export function untilEnd({ it, ordered }) {
   };
   const KINDS = [...exclusiveKinds(ordered), ['read lock', (locks) => locks.getReadWriteLock('a').readLock]];
   for (const [kind, get] of KINDS) {
-    it(`${kind}: stays held until the end, in every call style`, async ({ locks, rival }) => {
+    it(`${String(kind)}: stays held until the end, in every call style`, async ({ locks, rival }) => {
       for (const use of Object.values(STYLES)) {
         const isLocked = () => get(rival).isLocked();
         expect(await locks.holdUntilEnd(() => use(locks, get(locks)).then(isLocked))).toBe(true);
