@@ -111,10 +111,10 @@ export class Tickets {
 
   #beat(): void {
     const { lines } = this.#client;
-    for (const line of lines.values()) line.first?.ask('heartbeat');
     // Beyond 60,000 names the beat slows to spare Redis, but stays well within the 5 s that a presence lasts.
     const stretch = Math.min(Math.max(lines.size / 60_000, 1), 1.6);
     this.#heartbeat = backgroundTimeout(() => this.#beat(), HEARTBEAT_MS * stretch);
+    for (const line of lines.values()) line.first?.ask('heartbeat');
   }
 
   /** Finds nothing for the id of a name that `once` keeps, which is no longer its ticket's. */

@@ -6,6 +6,7 @@ import { refusal } from './failures';
 import type { Link } from './link';
 import { SCRIPTS } from './lua-source';
 import type { Operation } from './operations';
+import { bulk } from './script-call';
 import type { WireNotice } from './wire';
 
 /** Operations on one slot that one run of a script carries out. */
@@ -37,28 +38,31 @@ export class Batch {
     this.waits ||= verb === 'acquire' || this.isHeartbeat;
   }
 
-  /** The arguments of EVAL or EVALSHA. Called right before they are sent. */
-  encode(part: 'sha' | 'source', now: number, reconnected: boolean): string[] {
+  /** The EVALSHA or EVAL that runs it, in Redis's protocol. Called right before that is sent. */
+  encode(command: 'evalsha' | 'eval', now: number, reconnected: boolean): string {
     const { keys, sender } = this.batcher.client;
-    const { name, first, others } = this.operations[0]!;
+    const { operations, slot } = this;
     const { grace, eviction } = this.link!;
     this.sentAt = now;
     this.graceMs = grace.leftMs(now);
     if (this.graceMs > 0 || eviction.needsLedger) this.script = 'manage';
-    const script = SCRIPTS[this.script][part];
-    if (this.script === 'renew') return [script, '1', keys.lock(name), first, ...others];
-    const prefix = keys.helperPrefix(this.slot);
-    const args = [script, `${1 + 4 * this.operations.length + +eviction.needsLedger}`, `${prefix}token`];
-    for (const { name } of this.operations) {
-      const stem = prefix + name;
-      args.push(keys.lock(name), `${stem}:state`, `${stem}:queue`, `${stem}:leases`);
+    const { name, first, others } = operations[0]!;
+    const prefix = keys.helperPrefix(slot);
+
+    let keyCount = 1;
+    let text = bulk(this.script === 'renew' ? keys.lock(name) : `${prefix}token`);
+    const args = this.script === 'renew' ? [] : [`${now} ${+reconnected}${sender}`];
+    if (this.script !== 'renew') {
+      text += keys.encodeLocks(slot, operations);
+      keyCount += 4 * operations.length;
     }
-    if (eviction.needsLedger) args.push(`${prefix}ledger`);
-    args.push(`${now} ${+reconnected}${sender}`);
-    if (this.script === 'batch' || this.script === 'manage') args.push(groupsOf(this.operations));
+    if (this.script === 'batch' || this.script === 'manage') args.push(groupsOf(operations));
     else args.push(first, ...others);
     if (this.script === 'manage') args.push(`${this.graceMs || ''}`, eviction.needsLedger ? 'ledger' : '');
-    return args;
+    if (eviction.needsLedger) [text, keyCount] = [text + bulk(`${prefix}ledger`), keyCount + 1];
+    for (const arg of args) text += bulk(arg);
+    const script = SCRIPTS[this.script][command === 'eval' ? 'source' : 'sha'];
+    return `*${3 + keyCount + args.length}\r\n${bulk(command)}${bulk(script)}${bulk(`${keyCount}`)}${text}`;
   }
 
   succeed(reply: string, confirmed: boolean | StoreError): void {

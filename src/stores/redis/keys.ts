@@ -2,11 +2,14 @@ import { RESERVED_PREFIX } from '../../options';
 import { quote } from '../../printable';
 import { hashTagOf, slotOf, tagFor } from './slots';
 
+type Parts = [string, string, string, string, string];
+
 /** The names of keys and channels. docs/redis-layout.md describes them. */
 export class Keys {
   readonly channelPrefix: string;
   readonly #prefix: string;
   readonly #cluster: boolean;
+  readonly #parts: Parts[] = [];
 
   /** @param prefix The client's `keyPrefix` and the `prefix` option, joined. */
   constructor(prefix: string, cluster: boolean) {
@@ -38,8 +41,33 @@ export class Keys {
     return this.#cluster ? `${this.channelPrefix}{${tagFor(slot)}}` : this.channelPrefix;
   }
 
+  /** The four keys of each lock, in Redis's protocol. What stands between the names depends only on their length. */
+  encodeLocks(slot: number, locks: readonly { name: string }[]): string {
+    let text = '';
+    for (const { name } of locks) {
+      const bytes = Buffer.byteLength(name);
+      const parts = this.#cluster
+        ? this.#partsAround(slot, bytes)
+        : (this.#parts[bytes] ??= this.#partsAround(slot, bytes));
+      text += parts[0] + name + parts[1] + name + parts[2] + name + parts[3] + name + parts[4];
+    }
+    return text;
+  }
+
   /** The SCAN pattern for the locks whose names match a glob. */
   scanPattern(glob: string): string {
     return this.#prefix.replace(/[\\*?[\]]/g, '\\$&') + glob;
+  }
+
+  #partsAround(slot: number, bytes: number): Parts {
+    const helper = this.helperPrefix(slot);
+    const helperBytes = Buffer.byteLength(helper) + bytes;
+    return [
+      `$${Buffer.byteLength(this.#prefix) + bytes}\r\n${this.#prefix}`,
+      `\r\n$${helperBytes + ':state'.length}\r\n${helper}`,
+      `:state\r\n$${helperBytes + ':queue'.length}\r\n${helper}`,
+      `:queue\r\n$${helperBytes + ':leases'.length}\r\n${helper}`,
+      ':leases\r\n',
+    ];
   }
 }

@@ -1,4 +1,3 @@
-import { Command, Redis } from 'ioredis';
 import type { Warn } from '../../events';
 import { inRootContext } from '../../timers';
 import type { StoreError } from '../store';
@@ -9,6 +8,7 @@ import { failure, isReply, refusal } from './failures';
 import { Grace, type GraceSettings } from './grace';
 import { SCRIPTS } from './lua-source';
 import { Replicas, type AskSentinels } from './replicas';
+import { ScriptCall } from './script-call';
 
 const REDIAL_MS = 40;
 const KEPT_OUT_MS = 2000;
@@ -36,15 +36,6 @@ export interface LinkSettings extends GraceSettings {
 function loadScripts(connection: Connection): Promise<unknown> {
   const loads = Object.values(SCRIPTS).map(({ source }) => connection.redis.script('LOAD', source));
   return connection.answer(Promise.allSettled(loads));
-}
-
-/** `call` would flatten and convert the arguments, which takes longer than making them. */
-function send(redis: Redis, name: string, args: string[]): Promise<string> {
-  // The application's client may come from another copy of ioredis, with another Command.
-  if (!(redis instanceof Redis)) return (redis as Redis).call(name, args) as Promise<string>;
-  const command = new Command(name, [], { replyEncoding: 'utf8' });
-  command.args = args;
-  return redis.sendCommand(command) as Promise<string>;
 }
 
 /** The way to one primary: runs batches there, on a new connection whenever the last has failed. */
@@ -188,30 +179,22 @@ export class Link {
     // A failure here is the connection's, and fails the batch too.
     if (batch.claims && this.#replicas.isRecountDue()) this.#replicas.count(connection).catch(() => {});
     if (batch.claims) this.eviction.recheck(connection, now);
-    const args = batch.encode(
-      command === 'eval' ? 'source' : 'sha',
-      now,
-      now - this.#reconnectedAt < RECONNECTED_MS,
-    );
-    const sent = send(connection.redis, command, args);
-    // Asking the replicas is also how a waiter learns that its primary was replaced.
-    const wait = this.#needsConfirmation && (batch.claims || batch.waits) && this.#confirm(connection);
-    connection.sent();
-    sent.then(
-      (reply) => {
-        connection.received();
+    const request = batch.encode(command, now, now - this.#reconnectedAt < RECONNECTED_MS);
+    const call = new ScriptCall(request, (reply) => {
+      connection.received();
+      if (typeof reply === 'string') {
         if (wait) void wait.then((confirmed) => this.#finish(batch, reply, confirmed));
         else this.#finish(batch, reply, !this.#needsConfirmation);
-      },
-      (error: Error) => {
-        connection.received();
-        if (!error.message.startsWith('NOSCRIPT'))
-          return this.#finish(batch, failure(connection.explain(error), true, this.#settings.cluster));
+      } else if (reply.message.startsWith('NOSCRIPT')) {
         // The other scripts are gone too. Newer batches wait, so as not to overtake those that must be sent again.
         if (!this.#paused) this.#pauseFor(loadScripts(connection));
         this.#send(connection, batch, 'eval');
-      },
-    );
+      } else this.#finish(batch, failure(connection.explain(reply), true, this.#settings.cluster));
+    });
+    connection.redis.sendCommand(call as never);
+    // Asking the replicas is also how a waiter learns that its primary was replaced.
+    const wait = this.#needsConfirmation && (batch.claims || batch.waits) && this.#confirm(connection);
+    connection.sent();
   }
 
   /** One WAIT at a time, for all writes before it: each blocks the connection, so their timeouts would add up. */

@@ -1,4 +1,4 @@
-import type { Redis, RedisOptions, SentinelAddress } from 'ioredis';
+import { Redis, type RedisOptions, type SentinelAddress } from 'ioredis';
 import { Connection } from './connection';
 
 type Address = Partial<SentinelAddress>;
@@ -21,7 +21,11 @@ export class Sentinels {
 
   clientOfPrimary(options: RedisOptions): Redis {
     this.#dials++;
-    return (this.#lastClient = this.#redis.duplicate({ ...options, sentinels: this.#addresses() }));
+    return (this.#lastClient = new Redis({
+      ...this.#redis.options,
+      ...options,
+      sentinels: this.#addresses(),
+    }));
   }
 
   /**

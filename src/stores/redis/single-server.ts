@@ -1,4 +1,4 @@
-import type { Redis } from 'ioredis';
+import { Redis } from 'ioredis';
 import { StoreError } from '../store';
 import type { Dial } from './connection';
 import { Link, type LinkSettings } from './link';
@@ -20,8 +20,9 @@ export class SingleServer implements Topology {
   constructor(redis: Redis, settings: LinkSettings) {
     this.#redis = redis;
     const sentinels = redis.options.sentinels ? new Sentinels(redis) : undefined;
+    // Not `duplicate`: the application's client may come from another copy of ioredis than our commands.
     const dial: Dial = (options) => ({
-      redis: sentinels?.clientOfPrimary(options) ?? redis.duplicate(options),
+      redis: sentinels?.clientOfPrimary(options) ?? new Redis({ ...redis.options, ...options }),
       logins: [redis.options],
       db: (this.#db ??= databaseOf(redis)),
     });
