@@ -1,7 +1,7 @@
 import { LockUsageError } from './errors';
 import type { ModeKind, Party } from './state';
 
-/** One rule admits every kind: the weights of the holders may add up to the capacity. */
+/** One rule admits every kind: the weights of the holders may add up to the capacity of the newcomer. */
 export interface Mode {
   readonly kind: ModeKind;
   readonly weight: number;
@@ -19,7 +19,7 @@ export function permitsOf(weight: number, capacity: number): Mode {
 
 /** Whether two modes may be used on one name. A plain lock is the write side of a read/write lock. */
 export function areCompatible(a: Mode, b: Mode): boolean {
-  return a.capacity === b.capacity;
+  return (a.kind === 'permits') === (b.kind === 'permits');
 }
 
 function describeKind(mode: Mode): string {
@@ -30,7 +30,7 @@ export function kindConflict(name: string, inUseAs: Mode, wanted: Mode): LockUsa
   return new LockUsageError(
     name,
     `is in use as ${describeKind(inUseAs)}, so it cannot be taken as ${describeKind(wanted)}. ` +
-      'Give each its own name, or use the same kind and capacity everywhere.',
+      'Give each its own name, or use the same kind everywhere.',
   );
 }
 

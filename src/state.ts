@@ -17,7 +17,7 @@ export interface Party {
   mode: ModeKind;
   /** In a semaphore: the permits held or wanted. */
   permits?: number;
-  /** In a semaphore: its size. */
+  /** In a semaphore: the capacity that this caller stated. */
   capacity?: number;
 }
 

@@ -13,13 +13,13 @@ local function capacity_of(mode)
   return mode ~= 'x' and mode ~= 'r' and string.match(mode, '/(%d+)') or nil
 end
 
--- The one admission rule.
+-- The one admission rule. A semaphore's caller is admitted by the capacity that it states itself.
 local function admits(lock, mode)
   if not lock.shared or mode == 'x' then
     return not lock.mode
   end
   local capacity = capacity_of(mode)
-  return capacity == capacity_of(lock.mode)
+  return (not capacity) == (not capacity_of(lock.mode))
     and (not capacity or (call('HGET', lock.state, 'used') or 0) + weight_of(mode) <= tonumber(capacity))
 end
 

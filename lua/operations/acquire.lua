@@ -19,7 +19,7 @@ local function acquire(lock, id, lease, identity, mode, if_busy, rank, holding, 
     epoch, rank = join_queue(lock, id, lease, identity, mode, if_busy, rank, holding)
   end
   local open = lock.mode ~= 'x' and settle(lock)
-  if lock.mode and capacity_of(lock.mode) ~= capacity_of(mode) then
+  if lock.mode and (not capacity_of(lock.mode)) ~= (not capacity_of(mode)) then
     return 'kind ' .. lock.mode
   end
 

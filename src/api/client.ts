@@ -18,7 +18,7 @@ export interface Locks extends EventEmitter<LockEvents> {
   getLock(name: string): Lock;
   /** A lock for many readers or one writer, served in order of arrival. */
   getReadWriteLock(name: string): ReadWriteLock;
-  /** A fair semaphore whose permits are leased, so that a crash returns them. All users must agree on `permits`. */
+  /** A fair semaphore whose permits are leased, so that a crash returns them. Each caller is admitted by the `permits` that it states. */
   getSemaphore(name: string, permits: number): Semaphore;
   /** One lock over several: it takes all of them or none, in an order that cannot deadlock. */
   getMultiLock(locks: readonly (string | Lock)[]): Lock;

@@ -66,7 +66,7 @@ export interface Lock<Options extends LockOptions = LockOptions> {
 
 /** A lock that admits holders while their permits fit its capacity. Its calls also take `permits`. */
 export interface Semaphore extends Lock<SemaphoreOptions> {
-  /** How many permits nobody holds. */
+  /** How many permits of this object's capacity nobody holds. */
   availablePermits(): Promise<number>;
 }
 

@@ -68,5 +68,6 @@ export function describeHolders([first, ...others]: readonly Holder[]): string {
 function modeOf(parties: readonly Party[]): string | undefined {
   const [first] = parties;
   if (first?.mode !== 'permits') return first?.mode;
-  return `permits ${parties.reduce((sum, { permits = 0 }) => sum + permits, 0)}/${first.capacity}`;
+  const capacities = [...new Set(parties.map(({ capacity }) => capacity!))].sort((a, b) => a - b);
+  return `permits ${parties.reduce((sum, { permits = 0 }) => sum + permits, 0)}/${capacities.join(' or ')}`;
 }

@@ -1,6 +1,6 @@
 import type { Lock } from '../api/lock';
 import { LockUsageError } from '../errors';
-import { areCompatible, EXCLUSIVE, kindConflict } from '../modes';
+import { areCompatible, EXCLUSIVE, kindConflict, type Mode } from '../modes';
 import { checkName, show } from '../options';
 import type { Member, Runtime } from './call';
 import { NamedLock } from './lock';
@@ -10,6 +10,8 @@ const MAX_MEMBERS = 1000;
 export function exclusiveMember(name: unknown, relays = false): Member {
   return { name: checkName(name), mode: EXCLUSIVE, relays };
 }
+
+const roomBeside = ({ capacity, weight }: Mode): number => capacity - weight;
 
 /** The members of a multi-lock: sorted, and each name once, in the strongest mode that was asked for. */
 export function joinMembers(runtime: Runtime, locks: readonly (string | Lock)[]): Member[] {
@@ -28,7 +30,7 @@ export function joinMembers(runtime: Runtime, locks: readonly (string | Lock)[])
       const same = members.get(member.name);
       if (same && !areCompatible(same.mode, member.mode))
         throw kindConflict(member.name, same.mode, member.mode);
-      if (!same || same.mode.weight < member.mode.weight) members.set(member.name, member);
+      if (!same || roomBeside(member.mode) < roomBeside(same.mode)) members.set(member.name, member);
     }
   }
   if (members.size < 1 || members.size > MAX_MEMBERS) {

@@ -1,5 +1,6 @@
 // holdUntilEnd. The first call on a lock opens a section for the keeper, and it and all later calls take turns there.
 import { LockUsageError } from '../errors';
+import { areCompatible } from '../modes';
 import { checkResult } from '../options';
 import { currentContext, keyOf, runWithKeeper, standingOf } from '../ownership/context';
 import { Keeper } from '../ownership/keeper';
@@ -62,7 +63,7 @@ async function keep(
     const entered = await entering;
     if (entered instanceof Refusal) return entered;
     kept = entered;
-  } else if (mode.weight > kept.mode.weight && mode.capacity === kept.mode.capacity) {
+  } else if (mode.weight > kept.mode.weight && areCompatible(mode, kept.mode)) {
     const [taken, wanted] =
       mode.kind === 'permits' ? ['fewer permits', 'them all'] : ['reading', 'the write lock'];
     throw new LockUsageError(

@@ -18,7 +18,7 @@ interface LockNode {
   readonly stepsIn: DeadlockStep[];
   /** For each holder that may be stuck, how many of its waits may be. */
   readonly stuckWaits: Map<Holder, number>;
-  /** The permits that are left beside those holders and the largest request. Below zero, the lock is stuck. */
+  /** The permits that are left beside those holders and the request that is hardest to fit. Below zero, the lock is stuck. */
   room: number;
 }
 
@@ -27,8 +27,10 @@ function graphOf(states: readonly NamedLockState[]): Map<string, LockNode> {
   const graph = new Map<string, LockNode>();
   for (const { name, waiters } of states) {
     if (waiters.length === 0) continue;
-    const largest = waiters.reduce((most, { permits = 1 }) => Math.max(most, permits), 1);
-    const room = (waiters[0]!.capacity ?? 1) - largest;
+    const room = waiters.reduce(
+      (least, { capacity = 1, permits = 1 }) => Math.min(least, capacity - permits),
+      Infinity,
+    );
     graph.set(name, { stepsOut: [], stepsIn: [], stuckWaits: new Map(), room });
   }
 
