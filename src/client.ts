@@ -1,11 +1,13 @@
 import type { EventEmitter } from 'eventemitter3';
 import type { Locks, OnceResult } from './api/client';
-import type { Body, Lock, ReadWriteLock, Semaphore } from './api/lock';
-import type { CloseOptions, OnceOptions } from './api/options';
+import type { Body, Lock, LockHandle, ReadWriteLock, Semaphore } from './api/lock';
+import type { CloseOptions, OnceOptions, ResumeOptions } from './api/options';
 import { LockUsageError } from './errors';
 import type { LockEvents } from './events';
 import { Tickets } from './leasing/tickets';
 import type { Member, Runtime } from './locks/call';
+import { resumeSections } from './locks/export';
+import { Handle } from './locks/hold';
 import { listLocks } from './locks/list';
 import { NamedLock, NamedSemaphore } from './locks/lock';
 import { exclusiveMember, joinMembers } from './locks/members';
@@ -27,6 +29,7 @@ import {
   checkName,
   checkNoMore,
   checkText,
+  readLockOptions,
 } from './options';
 import { runDetached } from './ownership/context';
 import type { NamedLockState } from './state';
@@ -126,6 +129,15 @@ export class LockClient extends LockEmitter implements Locks {
     checkBody('holdUntilEnd', fn);
     checkNoMore('holdUntilEnd', arguments[1]);
     return await holdUntilEnd(fn);
+  }
+
+  async resume(text: string, options: ResumeOptions = {}): Promise<LockHandle> {
+    checkKeys(options, ['leaseMs', 'maxHoldMs', 'label']);
+    checkNoMore('resume', arguments[2]);
+    return new Handle(
+      this.#runtime,
+      await resumeSections(this.#runtime, text, readLockOptions(options, undefined)),
+    );
   }
 
   detach<T>(fn: () => T): T {

@@ -19,6 +19,8 @@ export interface AcquiredEvent extends LockEvent {
 export interface ReleasedEvent extends AcquiredEvent {
   /** Time from the grant to the end of the hold. */
   holdMs: number;
+  /** Set if the hold left this client by `export`, so that the lock is still taken. */
+  exported?: true;
 }
 
 /** The lock was lost. No `released` event follows. */

@@ -4,16 +4,17 @@
 -- wanted  the owner
 -- ttl     the least time it shall have left, in ms
 -- count   its re-entry count
+-- former  the id that it had while it was exported, if it was
 -- Result  "held", or "gone" if a later hold is in the way
 
 -- include lib/settle
 
-local function reclaim(lock, wanted, ttl, count)
+local function reclaim(lock, wanted, ttl, count, former)
   local id, token, mode, identity = string.match(wanted, OWNER)
   local own, left = find_holder(lock, id)
   -- Shares of one kind were admitted together, so all stay. One that was released runs out.
   local is_beside = lock.shared and mode ~= 'x' and not capacity_of(mode) == not capacity_of(lock.mode)
-  local replaced = is_beside and { own or wanted } or all_owners(lock)
+  local replaced = is_beside and { own or former and find_holder(lock, former) or wanted } or all_owners(lock)
   for _, owner in ipairs(replaced) do
     local other_id, other_token = string.match(owner, OWNER)
     if other_id ~= id and (not other_id or other_token + 0 > token + 0) then

@@ -1,8 +1,8 @@
 import type { EventEmitter } from 'eventemitter3';
 import type { LockEvents } from '../events';
 import type { NamedLockState } from '../state';
-import type { Body, Lock, ReadWriteLock, Semaphore } from './lock';
-import type { CloseOptions, OnceOptions } from './options';
+import type { Body, Lock, LockHandle, ReadWriteLock, Semaphore } from './lock';
+import type { CloseOptions, OnceOptions, ResumeOptions } from './options';
 
 /** What `once` gives. */
 export type OnceResult<T> = { ran: true; value: T } | { ran: false };
@@ -36,6 +36,8 @@ export interface Locks extends EventEmitter<LockEvents> {
    * so that no lock goes before the commit. If one is lost, `signal` aborts and the call rejects.
    */
   holdUntilEnd<T>(fn: (held: { signal: AbortSignal }) => T | PromiseLike<T>): Promise<T>;
+  /** Takes over the hold that `export` gave `text` for. Rejects with a `LockLostError` if it is gone or was resumed. */
+  resume(text: string, options?: ResumeOptions): Promise<LockHandle>;
   /** Runs `fn` owning nothing, so that its calls wait for the lock like anybody's. */
   detach<T>(fn: () => T): T;
   /** Streams the locks that are held now and whose names match a Redis glob, such as `goods:*`. */

@@ -1,5 +1,5 @@
 import type { LockState } from '../state';
-import type { ForceOptions, LockOptions, SemaphoreOptions } from './options';
+import type { ExportOptions, ForceOptions, LockOptions, SemaphoreOptions } from './options';
 
 /** What the holder of a lock is given. Its members can be destructured. */
 export interface Hold {
@@ -19,6 +19,11 @@ export interface LockHandle extends Hold {
   readonly release: () => Promise<void>;
   /** Runs `fn` as the owner, so that calls on the lock inside it re-enter. Concurrent runs take turns. */
   readonly run: <T>(fn: Body<T>) => Promise<T>;
+  /**
+   * Gives the hold up without releasing it, and returns a secret text for `locks.resume` in any process.
+   * The handle is finished then. If Redis fails the export, the lock is released.
+   */
+  readonly export: (options: ExportOptions) => Promise<string>;
   /** Releases, for `await using`. */
   [Symbol.asyncDispose](): Promise<void>;
 }

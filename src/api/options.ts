@@ -66,6 +66,15 @@ export interface SemaphoreOptions extends LockOptions {
   permits?: number;
 }
 
+/** Options of `export`. */
+export interface ExportOptions {
+  /** How long the lock stays held if nobody resumes it. Nothing renews it meanwhile. */
+  leaseMs: number;
+}
+
+/** Options of `resume`. */
+export type ResumeOptions = Pick<LockOptions, 'leaseMs' | 'maxHoldMs' | 'label'>;
+
 /** Options of `forceUnlock`. */
 export interface ForceOptions {
   /** Evict only the hold that has this fencing token. */

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { LockLostError, LockNotHeldError, LockUsageError, type LossReason } from '../errors';
-import type { Busy, Grant, Ticket } from '../stores/store';
+import { forward, type Busy, type Grant, type Ticket } from '../stores/store';
 import { atMost, backgroundTimeout, inRootContext } from '../timers';
 import type { Client } from './client';
 import type { Request } from './retry';
@@ -20,6 +20,28 @@ function deadlineOf(expiresAt: number, leaseMs: number): number {
 /** Releases a ticket that nobody wants any more. Resolves when the store has answered or first failed. */
 export function discard({ store }: Client, ticket: Ticket): Promise<unknown> {
   return new Promise((resolve) => store.release(ticket, {}, { resolve, reject: resolve }));
+}
+
+/** Passes a hold on to another ticket. Gives the time, on the client's clock, until which that one has it at least. */
+export function move(
+  { store, retrier, clock, unavailableMs }: Client,
+  fromId: string,
+  to: Ticket,
+  token: number,
+): Promise<number> {
+  let sentAt = 0;
+  return new Promise((resolve, reject) => {
+    retrier.start<boolean>({
+      name: to.name,
+      limitMs: unavailableMs,
+      attempt: (reply) => {
+        sentAt = clock.now();
+        forward(store.move(fromId, to, token), reply);
+      },
+      answered: (held) => (held ? resolve(sentAt + to.leaseMs) : reject(new LockLostError(to.name, 'gone'))),
+      failed: reject,
+    });
+  });
 }
 
 /** Is told once, when its use of a lease has ended: by its release, or with an error by loss. */
@@ -45,6 +67,7 @@ export class Lease {
   token: number;
   /** Whether its user has asked for more time. */
   isExtended = false;
+  isExported = false;
   /** For how long its release shall leave the name taken. */
   keepMs: number | undefined;
   readonly #client: Client;
@@ -221,6 +244,28 @@ export class Lease {
         },
       });
     });
+  }
+
+  /** Leaves the hold in the store under another ticket. The lease ends either way; on failure, discard both tickets. */
+  async export(to: Ticket): Promise<void> {
+    try {
+      // Stores the token and label of a relay's turn, and writes the hold back if Redis has just forgotten it.
+      this.succession?.end();
+      await this.extend(1);
+      if (this.lost) throw this.lost;
+      this.state = 'releasing';
+      this.#stopRequests();
+      to.label = this.ticket.label;
+      await move(this.#client, this.ticket.id, to, this.token);
+    } catch (error) {
+      const loss =
+        error instanceof LockLostError ? error : new LockLostError(to.name, 'gone', { cause: error });
+      if (!this.lost) this.#end(loss);
+      this.#stopRequests(loss);
+      throw error;
+    }
+    this.isExported = true;
+    this.#end(undefined);
   }
 
   #send(leaseMs: number, limitMs: number, done: (error?: Error) => void): Request {

@@ -1,11 +1,12 @@
 import { randomBytes } from 'node:crypto';
-import { LockClosedError } from '../errors';
+import { LockClosedError, LockLostError } from '../errors';
 import { EXCLUSIVE, type Mode } from '../modes';
-import { forward, HEARTBEAT_MS, type Store, type StoreClient, type StoreListener } from '../stores/store';
+import { forward, HEARTBEAT_MS } from '../stores/store';
+import type { Store, StoreClient, StoreListener, Ticket } from '../stores/store';
 import { atMost, backgroundTimeout, whileMoving } from '../timers';
 import type { Client, Settings } from './client';
 import { Clock } from './clock';
-import { discard, Lease } from './lease';
+import { discard, Lease, move, TIDY_MS } from './lease';
 import { Registry, type Numbered } from './registry';
 import { Runner, type Relays } from './relay';
 import { Retrier } from './retry';
@@ -51,7 +52,7 @@ export class Tickets {
     if (this.#state !== 'open') return listener.failed(new LockClosedError(name));
     if (terms.patience.signal?.aborted) return listener.failed(terms.patience.signal.reason);
     const sequence = this.#sequence++;
-    const id = `${this.id}:${sequence.toString(36)}`;
+    const id = this.#idOf(sequence);
     const leaseMs = terms.leaseMs ?? this.#client.watchdogMs;
     const ticket = {
       id,
@@ -69,6 +70,49 @@ export class Tickets {
     const wait = new Wait(this.#client, ticket, sequence, terms, runner ?? listener);
     if (runner) runner.start(wait);
     else wait.ask();
+  }
+
+  /** Takes over the exported hold that has `formerId`. */
+  async resume(
+    { name, mode }: Wanted,
+    formerId: string,
+    token: number,
+    terms: Omit<Terms, 'patience'>,
+  ): Promise<Lease> {
+    if (this.#state !== 'open') throw new LockClosedError(name);
+    const client = this.#client;
+    const pending = { sequence: this.#sequence++ };
+    const leaseMs = terms.leaseMs ?? client.watchdogMs;
+    const ticket = { id: this.#idOf(pending.sequence), name, mode, leaseMs, label: terms.label, formerId };
+    client.registry.add(pending);
+    try {
+      const expiresAt = await move(client, formerId, ticket, token);
+      const grant = { type: 'granted', token, turns: 1, expiresAt, standing: 'full' } as const;
+      const lease = new Lease(
+        client,
+        ticket,
+        pending.sequence,
+        terms.leaseMs !== undefined,
+        grant,
+        expiresAt,
+      );
+      if (this.#state !== 'open') throw new LockClosedError(name);
+      if (lease.leftMs <= 0) throw new LockLostError(name, 'expired');
+      lease.begin(false);
+      // After a slow answer, the lease may not last until the watchdog's next round.
+      if (lease.leftMs < leaseMs / 2) lease.renew();
+      return lease;
+    } catch (error) {
+      await this.discard([ticket]);
+      throw error;
+    } finally {
+      client.registry.delete(pending);
+    }
+  }
+
+  /** Releases tickets that may or may not hold their locks. */
+  async discard(tickets: Ticket[]): Promise<void> {
+    await atMost(TIDY_MS, Promise.all(tickets.map((ticket) => discard(this.#client, ticket))));
   }
 
   /** Repeats a request that needs no ticket until it is answered. */
@@ -117,7 +161,11 @@ export class Tickets {
     for (const line of lines.values()) line.first?.ask('heartbeat');
   }
 
-  /** Finds nothing for the id of a name that `once` keeps, which is no longer its ticket's. */
+  #idOf(sequence: number): string {
+    return `${this.id}:${sequence.toString(36)}`;
+  }
+
+  /** Finds nothing for the id of an exported hold or of a name that `once` keeps, which is no longer its ticket's. */
   #find(id: string): Numbered | undefined {
     return id.includes('.')
       ? undefined

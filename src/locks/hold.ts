@@ -1,12 +1,14 @@
 import type { Body, Hold, LockHandle } from '../api/lock';
+import type { ExportOptions } from '../api/options';
 import { LockNotHeldError } from '../errors';
 import { Patience } from '../leasing/patience';
-import { checkBody, checkInteger, checkNoMore, checkResult } from '../options';
+import { checkBody, checkInteger, checkKeys, checkNoMore, checkResult } from '../options';
 import { currentContext, runInSections, standingOf, stepOutOf } from '../ownership/context';
 import { abandon, settleAll } from '../ownership/leaving';
 import type { Section } from '../ownership/section';
 import { onAbort, watchfulController } from '../signals';
 import { sectionsOf, type Entered, type Runtime } from './call';
+import { checkExportable, exportSections } from './export';
 
 class SectionsHold implements Hold {
   readonly #sections: readonly Section[];
@@ -53,7 +55,14 @@ function jointSignal(sections: readonly Section[]): AbortSignal {
 
 function checkOpen(sections: readonly Section[]): void {
   const closed = sections.find(({ open }) => !open);
-  if (closed) throw closed.owner.lost ?? new LockNotHeldError(closed.owner.name, 'has been released.');
+  if (closed)
+    throw (
+      closed.owner.lost ??
+      new LockNotHeldError(
+        closed.owner.name,
+        closed.owner.lease.isExported ? 'has been exported.' : 'has been released.',
+      )
+    );
 }
 
 /** Runs a body in the sections, once they are entered, and leaves them. The body's own error wins over a loss. */
@@ -108,6 +117,20 @@ export class Handle extends SectionsHold implements LockHandle {
       return section.leave();
     });
     return (this.#released = settleAll(leaving));
+  };
+
+  readonly export = async (options: ExportOptions, extra?: unknown): Promise<string> => {
+    checkKeys(options ?? {}, ['leaseMs']);
+    checkNoMore('export', extra);
+    const leaseMs = checkInteger('leaseMs', options?.leaseMs, 1);
+    checkOpen(this.#sections);
+    checkExportable(this.#sections);
+    const exporting = exportSections(this.#runtime, this.#sections, leaseMs);
+    this.#released = exporting.then(
+      () => {},
+      () => {},
+    );
+    return exporting;
   };
 
   readonly run = async <T>(body: Body<T>, extra?: unknown): Promise<T> => {

@@ -67,7 +67,7 @@ export class Report {
     const hold = { name, mode: this.wanted.mode.kind, token };
     const times = { waitMs: this.#grantedAt - this.calledAt, holdMs: performance.now() - this.#grantedAt };
     if (error) events.emit('lost', { ...hold, ...times, error });
-    else events.emit('released', { ...hold, ...times });
+    else events.emit('released', { ...hold, ...times, ...(owner.lease.isExported && { exported: true }) });
     const message: HoldMessage = {
       ...hold,
       startTime: this.#grantedAt,

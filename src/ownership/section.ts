@@ -72,6 +72,10 @@ export class Section {
     return this.#awaited?.values().next().value;
   }
 
+  get hasReentries(): boolean {
+    return this.#used > 0;
+  }
+
   get openAncestor(): Section | undefined {
     let ancestor = this.parent;
     while (ancestor && !ancestor.open) ancestor = ancestor.parent;

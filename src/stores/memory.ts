@@ -75,6 +75,17 @@ export class MemoryStore implements Store {
     soon(() => reply.resolve(answer));
   }
 
+  async move(fromId: string, { id, name, leaseMs, label }: Ticket, token: number): Promise<boolean> {
+    const now = performance.now();
+    const lock = this.#find(name, now);
+    const held = lock?.holders.get(fromId);
+    if (!lock || !held) return lock?.holders.has(id) ?? false;
+    remove(lock, fromId, held);
+    add(lock, id, { ...held, token, label, count: 1, expiresAt: now + leaseMs });
+    if (lock.queue.length > 0) soon(() => this.#client.listener.wake(name, leaseMs));
+    return true;
+  }
+
   async forceRelease(name: string, horizon: number, from = 0): Promise<void> {
     const now = performance.now();
     const lock = this.#find(name, now);

@@ -27,6 +27,10 @@ export interface Ticket {
   holding?: HoldReference[];
   /** Whether other callers in this process wait behind it, so that a grant of several turns is worth more. */
   followed?: boolean;
+  /** Set if it stands for an exported hold, which belongs to no client. */
+  readonly exported?: boolean;
+  /** The id that its hold had while it was exported. */
+  readonly formerId?: string;
 }
 
 /**
@@ -145,6 +149,8 @@ export interface Store {
    * and the store sees it through: `reply` may hear of several failed attempts before it gets the answer.
    */
   release(ticket: Ticket, release: Release, reply: Reply<true | Busy>): void;
+  /** Passes a hold on to another ticket, with this token and exactly that one's lease. Gives false if it is gone. */
+  move(fromId: string, to: Ticket, token: number): Promise<boolean>;
   /** Evicts the holds whose tokens are below `horizon` and, if it is given, at least `from`. */
   forceRelease(name: string, horizon: number, from?: number): Promise<unknown>;
   /** Gives `undefined` while the lock is free. */

@@ -10,6 +10,7 @@ import { closing } from './subjects/closing';
 import { deadlockReports } from './subjects/deadlock-reports';
 import { events } from './subjects/events';
 import { exclusion } from './subjects/exclusion';
+import { exporting } from './subjects/exporting';
 import { forcing } from './subjects/forcing';
 import { inspection } from './subjects/inspection';
 import { kindsInConflict } from './subjects/kinds-in-conflict';
@@ -50,6 +51,7 @@ const SUBJECTS = {
   'multi-lock': multiLock,
   once,
   holdUntilEnd: untilEnd,
+  'export and resume': exporting,
   'limits and labels': limits,
   'kinds in conflict': kindsInConflict,
   'deadlock reports': deadlockReports,

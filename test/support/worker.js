@@ -41,6 +41,12 @@ answerCalls({
     return hold.token;
   },
   release: () => hold.release(),
+  export: (leaseMs) => hold.export({ leaseMs }),
+  resume: (text) =>
+    locks.resume(text).then(
+      (resumed) => (hold = resumed).token,
+      ({ code }) => code,
+    ),
   visit: (name, callOptions) => locks.getFairLock(name).withLock(({ token }) => token, callOptions),
 
   /** Redis cannot tell clients in one process from as many processes. */

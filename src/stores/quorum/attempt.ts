@@ -1,6 +1,6 @@
 import type { MemberTicket } from '../member';
 import { forward, promised, RELAY_TURNS, StoreError } from '../store';
-import type { Busy, Grant, Release, Renewal, Reply } from '../store';
+import type { Busy, Grant, Release, Renewal, Reply, Ticket } from '../store';
 import { Claim, NO_DETAILS } from './claim';
 import { majorityOf, Poll } from './poll';
 import type { Proposer } from './proposer';
@@ -53,6 +53,30 @@ export class Attempt {
     return true;
   }
 
+  /** Gives whether a majority has passed the exported hold on to this attempt. */
+  async resume(fromId: string, token: number): Promise<boolean> {
+    const sentAt = performance.now();
+    const { carried } = await this.#poll((claim, poll) => claim.resume(fromId, token, poll));
+    if (carried) this.#safeUntil = sentAt + this.ticket.leaseMs;
+    return carried;
+  }
+
+  async export(to: Ticket, token: number): Promise<boolean> {
+    const poll = await this.#poll((claim, poll) => claim.export(to, token, poll));
+    if (poll.carried || this.#rulesOutMajority(poll.answers.filter((held) => !held).length))
+      return poll.carried;
+    throw poll.noMajority();
+  }
+
+  /** Undoes a resume that got no majority, and ends the attempt. Gives whether any server had passed it the hold. */
+  async giveBack(to: Ticket, token: number): Promise<boolean> {
+    const { answers } = await promised<Poll<boolean>>((outcome) => {
+      const poll = new Poll(this.claims.length, outcome);
+      for (const claim of this.claims) claim.export(to, token, poll);
+    }).finally(() => this.abandon());
+    return answers.includes(true);
+  }
+
   release(release: Release, hasWon: boolean, reply: Reply<true | Busy>): void {
     const resolve = ({ answers }: Poll<true | Busy>): void => {
       // The servers that have not answered yet may have had the hold.
@@ -78,6 +102,13 @@ export class Attempt {
 
   abandon(): void {
     for (const claim of this.claims) claim.release();
+  }
+
+  #poll(ask: (claim: Claim, poll: Poll<boolean>) => void): Promise<Poll<boolean>> {
+    return promised((outcome) => {
+      const poll = new Poll<boolean>(this.claims.length, outcome, (held) => held);
+      for (const claim of this.claims) ask(claim, poll);
+    });
   }
 
   #rulesOutMajority(servers: number): boolean {

@@ -1,7 +1,7 @@
 import { soon } from '../../timers';
 import type { MemberAnswer, MemberIfBusy, MemberTicket } from '../member';
-import { IGNORE, promised, StoreError } from '../store';
-import type { Busy, Release, Renewal, Reply } from '../store';
+import { forward, IGNORE, promised, StoreError } from '../store';
+import type { Busy, Release, Renewal, Reply, Ticket } from '../store';
 import type { Server } from './server';
 
 export const NO_DETAILS: Busy = { type: 'busy', waiting: 0 };
@@ -36,6 +36,27 @@ export class Claim {
         reply.reject(error);
       },
     });
+  }
+
+  /** Takes over an exported hold, in place of an acquire. */
+  resume(fromId: string, token: number, reply: Reply<boolean>): void {
+    this.#traces++;
+    this.server.ask<boolean>((store, reply) => forward(store.move(fromId, this.ticket, token), reply), {
+      resolve: (held) => {
+        this.token = held ? token : undefined;
+        this.#grantedAt = performance.now();
+        this.#answered(held);
+        reply.resolve(held);
+      },
+      reject: (error) => {
+        this.#answered(error instanceof StoreError && error.mayRun);
+        reply.reject(error);
+      },
+    });
+  }
+
+  export(to: Ticket, token: number, reply: Reply<boolean>): void {
+    this.server.ask((store, reply) => forward(store.move(this.ticket.id, to, token), reply), reply);
   }
 
   /**

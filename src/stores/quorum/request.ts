@@ -1,6 +1,7 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { backgroundTimeout, soon } from '../../timers';
 import type { MemberAnswer } from '../member';
-import { HEARTBEAT_MS } from '../store';
+import { HEARTBEAT_MS, IGNORE } from '../store';
 import type { Busy, Grant, Release, Renewal, Reply, StoreListener, Ticket } from '../store';
 import { Attempt } from './attempt';
 import { NO_DETAILS } from './claim';
@@ -11,6 +12,8 @@ import type { Server } from './server';
 
 // A rival that keeps a server for this long is taken to hold the lock, with servers that we cannot reach.
 const RIVAL_MS = 500;
+// A part that stays a minority for so many tries is what a rival's majority has left over.
+const MAX_RESUME_SPLITS = 5;
 
 export interface Quorum {
   readonly servers: Server[];
@@ -112,6 +115,29 @@ export class Request {
     return !this.#lost;
   }
 
+  /** Rivals may split the servers with no majority for either. Then each gives its part back and tries again. */
+  async resume(fromId: string, token: number): Promise<boolean> {
+    const { name, mode, leaseMs } = this.ticket;
+    const exported: Ticket = { id: fromId, name, mode, leaseMs, exported: true };
+    const isReleased = (): boolean => this.#state === 'released';
+    while (!isReleased()) {
+      const attempt = (this.attempt ??= this.#newAttempt());
+      if (await attempt.resume(fromId, token)) {
+        this.#grant = { type: 'granted', token, turns: 1, expiresAt: 0, standing: 'full' };
+        // A server that missed this would stay taken for the whole of the export's lease.
+        this.quorum.servers.forEach(
+          ({ store }, i) => attempt.claims[i]!.token || store.release(exported, {}, IGNORE),
+        );
+        return true;
+      }
+      if (isReleased() || ++this.#splits > MAX_RESUME_SPLITS) break;
+      this.attempt = this.#newAttempt();
+      if (!(await attempt.giveBack(exported, token))) break;
+      await sleep(Math.random() * 5 * 2 ** this.#splits);
+    }
+    return false;
+  }
+
   release(release: Release, reply: Reply<true | Busy>): void {
     this.#state = 'released';
     this.quorum.requests.delete(this.ticket.id);
@@ -121,7 +147,7 @@ export class Request {
   }
 
   #newAttempt(): Attempt {
-    const { id, name, mode, leaseMs, label, followed } = this.ticket;
+    const { id, name, mode, leaseMs, label, followed, formerId } = this.ticket;
     // A relay needs tokens reserved, which takes the second round trip anyway.
     const proposal = followed ? undefined : this.quorum.proposer.next();
     return new Attempt(this.quorum.servers, {
@@ -130,6 +156,7 @@ export class Request {
       mode,
       leaseMs,
       label,
+      formerId,
       proposal,
     });
   }

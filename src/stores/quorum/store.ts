@@ -1,7 +1,7 @@
 import type { LockState } from '../../state';
 import { soon } from '../../timers';
 import type { MemberAnswer, MemberStore } from '../member';
-import { forward, promised } from '../store';
+import { forward, IGNORE, promised } from '../store';
 import type { Busy, IfBusy, Release, Renewal, Reply, Status, Ticket } from '../store';
 import type { Store, StoreClient, StoreListener } from '../store';
 import { NO_DETAILS } from './claim';
@@ -45,8 +45,19 @@ export class QuorumStore implements Store {
 
   release(ticket: Ticket, release: Release, reply: Reply<true | Busy>): void {
     const request = this.#requests.get(ticket.id);
-    if (request) request.release(release, reply);
-    else soon(() => reply.resolve(NO_DETAILS));
+    if (request) return request.release(release, reply);
+    if (ticket.exported) for (const { store } of this.#servers) store.release(ticket, release, IGNORE);
+    soon(() => reply.resolve(NO_DETAILS));
+  }
+
+  async move(fromId: string, to: Ticket, token: number): Promise<boolean> {
+    if (!to.exported)
+      return (this.#requests.get(to.id) ?? new Request(to, false, this.#quorum)).resume(fromId, token);
+    const request = this.#requests.get(fromId);
+    if (!(await request?.attempt?.export(to, token))) return false;
+    // For the servers that missed it.
+    request!.release({}, IGNORE);
+    return true;
   }
 
   forceRelease(name: string, horizon: number, from?: number): Promise<unknown> {

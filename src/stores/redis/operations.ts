@@ -107,7 +107,7 @@ export function renew(batcher: Batcher, ticket: Ticket, renewal: Renewal, reply:
       verb: 'reclaim',
       script: 'manage',
       first,
-      others: [`${Math.max(leaseMs, leftMs)}`, `${count}`],
+      others: [`${Math.max(leaseMs, leftMs)}`, `${count}`, ...(ticket.formerId ? [ticket.formerId] : [])],
       claims: true,
       succeed: (result: string, batch) => (reclaimedIn.set(ticket, grace.endsAt), answer(result, batch)),
       // Like an acquire, it may yet arrive after the release.
@@ -136,6 +136,30 @@ export function release(batcher: Batcher, ticket: Ticket, how: Release, reply: R
   };
   const fail = (error: Error): void => reply.reject(error);
   batcher.add({ name, verb: 'release', script: 'release', first, others, claims: false, succeed, fail });
+}
+
+export function move(batcher: Batcher, fromId: string, to: Ticket, token: number): Promise<boolean> {
+  const first = `${to.id} ${token} ${encodeMode(to.mode)} ${batcher.client.identityOf(to)}`;
+  const others = [fromId, `${to.leaseMs}`, to.exported ? 'export' : 'resume'];
+  return new Promise((resolve, reject) => {
+    // Like an acquire, it may yet arrive after the release.
+    const fail = (error: Error): void => (batcher.client.acquireUnanswered(to), reject(error));
+    const succeed = (result: string, { confirmed, graceMs }: Batch): void => {
+      if (result === 'recovering') reject(recovering(graceMs));
+      else if (result === 'gone' || confirmed === true) resolve(result === 'held');
+      else reject(confirmed || failure(new Error('a replica joined during the request'), true));
+    };
+    batcher.add({
+      name: to.name,
+      verb: 'move',
+      script: 'manage',
+      first,
+      others,
+      claims: true,
+      succeed,
+      fail,
+    });
+  });
 }
 
 /** An operation without a ticket, whose result is passed on as it is. */

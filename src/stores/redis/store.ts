@@ -128,6 +128,14 @@ export class RedisStore implements MemberStore {
     this.#sweeper.release(ticket, release, reply);
   }
 
+  async move(fromId: string, to: Ticket, token: number): Promise<boolean> {
+    const objection = this.#topology.objection?.();
+    if (objection) throw objection;
+    this.#acquires = true;
+    this.#inbox.open();
+    return operations.move(this.#batcher, fromId, to, token);
+  }
+
   async forceRelease(name: string, horizon: number, from = 0): Promise<void> {
     let cursor = '0';
     do cursor = await operations.query(this.#batcher, name, 'force_release', `${horizon}`, `${from}`, cursor);

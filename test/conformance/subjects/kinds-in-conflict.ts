@@ -26,7 +26,6 @@ export function kindsInConflict({ it, ordered, onRedis }) {
     const PAIRS = [
       ['a lock', 'a semaphore of 1'],
       ['a read lock', 'a semaphore of 3'],
-      ['a semaphore of 1', 'a semaphore of 3'],
     ];
     for (const [held, wanted] of PAIRS.flatMap((pair) => [pair, pair.toReversed()])) {
       it(`a name in use as ${held} is refused as ${wanted}, until it is free`, async ({ locks, rival }) => {
@@ -48,6 +47,42 @@ export function kindsInConflict({ it, ordered, onRedis }) {
         await KINDS[wanted](rival).withLock(nothing);
       });
     }
+
+    it('each caller of a semaphore is admitted by the capacity that it states', async ({
+      locks,
+      rival,
+      isBusy,
+      queued,
+    }) => {
+      const [small, large] = [locks.getSemaphore('a', 2), rival.getSemaphore('a', 4)];
+      const holds = [await small.acquire(), await large.acquire(), await large.acquire()];
+      expect([await small.availablePermits(), await large.availablePermits()]).toEqual([0, 1]);
+      expect([await isBusy(small), await isBusy(large), await isBusy(large, { permits: 2 })]).toEqual([
+        true,
+        false,
+        true,
+      ]);
+      for (const members of [
+        [2, 4],
+        [4, 2],
+      ])
+        expect(await isBusy(locks.getMultiLock(members.map((n) => locks.getSemaphore('a', n))))).toBe(true);
+
+      const waiter = await queued(() => small.withLock(nothing));
+      await holds.pop().release();
+      expect((await small.inspect()).waiters).toMatchObject([{ capacity: 2 }]);
+      await holds.shift().release();
+      await waiter.result;
+      await holds.pop().release();
+    });
+
+    it('a nested call with another capacity shares the permits around it', async ({ locks }) => {
+      const [small, large] = [locks.getSemaphore('a', 1), locks.getSemaphore('a', 4)];
+      await small.withLock(async ({ token }) => {
+        expect(await large.withLock((inner) => inner.token)).toBe(token);
+        await expect(large.withLock(nothing, { permits: 2 })).rejects.toThrow('is held with 1 permits');
+      });
+    });
   }
 
   if (!onRedis) return;
