@@ -20,7 +20,7 @@ function featureRow({ feature, load, current, released, peer }: WidthRow): strin
     CONTENDERS[feature]!.label,
     WORKLOADS[load].title,
     number(current.throughput),
-    times(current.throughput / released.throughput),
+    released ? times(current.throughput / released.throughput) : '-',
     labelOf(CONTENDERS[feature]!.peer),
     times(ratio) + target,
     tenths(current.redisUs),
@@ -30,7 +30,7 @@ function featureRow({ feature, load, current, released, peer }: WidthRow): strin
 
 function targetRows({ feature, load, current, released }: WidthRow): string[][] {
   const { label } = CONTENDERS[feature]!;
-  if (load === 'queued') {
+  if (load === 'queued' && released) {
     const ratio = current.longestWaitMs! / released.longestWaitMs!;
     return [[`${label}: longest wait beside ${RELEASE}`, times(ratio), ...judge(ratio, 1, false)]];
   }

@@ -25,6 +25,8 @@ interface Feature {
   /** One server by default. */
   topology?: Topology;
   levels?: number;
+  /** Set if the last release lacks it. */
+  isNew?: true;
 }
 
 const MUTEX: Entrant = { peer: 'redis-semaphore' };
@@ -39,6 +41,21 @@ export const CONTENDERS: Record<string, Feature> = {
   lock: { label: '`lock`, `unlock`', way: 'lockUnlock', peer: { peer: 'node-redisson' }, loads: ['one'] },
   reentry: { label: '100 levels of nesting', way: 'getLock', levels: 100, peer: PLAIN_LOCK, loads: ['one'] },
   once: { label: '`once`', way: 'once', peer: PLAIN_LOCK, loads: ['one'] },
+  resume: {
+    label: '`export`, `resume`',
+    way: 'exportAndResume',
+    peer: { peer: 'redis-semaphore-resumed' },
+    loads: ['one', 'many'],
+    isNew: true,
+  },
+  holdUntilEnd: {
+    label: '`holdUntilEnd`',
+    way: 'holdUntilEnd',
+    peer: PLAIN_LOCK,
+    loads: ['one'],
+    isNew: true,
+  },
+  maxHoldMs: { label: '`maxHoldMs`', way: 'maxHoldMs', peer: PLAIN_LOCK, loads: ['one'], isNew: true },
   read: { label: 'Read lock', way: 'read', peer: PLAIN_LOCK, loads: ['one', 'many'] },
   semaphore: {
     label: `Semaphore of ${PERMITS}`,
@@ -62,14 +79,20 @@ export const CONTENDERS: Record<string, Feature> = {
 
 const SIDES = ['current', 'released', 'peer'] as const;
 
-export type WidthRow = { feature: string; load: Load } & Record<(typeof SIDES)[number], Medians<Figures>>;
+export type WidthRow = {
+  feature: string;
+  load: Load;
+  current: Medians<Figures>;
+  released?: Medians<Figures>;
+  peer: Medians<Figures>;
+};
 
 export async function run(options: Options): Promise<WidthRow[]> {
   const deployments: Partial<Record<Topology, Deployment>> = {};
   const rows: WidthRow[] = [];
   try {
     for (const feature of options.contenders(CONTENDERS)) {
-      const { way, peer, loads, levels, topology = 'single' } = CONTENDERS[feature]!;
+      const { way, peer, loads, levels, isNew, topology = 'single' } = CONTENDERS[feature]!;
       for (const load of options.workloads(WORKLOADS).filter((name) => loads.includes(name))) {
         const deployment = (deployments[topology] ??= await startDeployment(topology));
         const setting = {
@@ -78,7 +101,8 @@ export async function run(options: Options): Promise<WidthRow[]> {
           workload: options.timed(WORKLOADS[load]),
         };
         const ours = { ...setting, workload: { ...setting.workload, levels } };
-        const figures = await interleave(`${feature}, ${load}`, SIDES, options.rounds, (side, round) =>
+        const sides = SIDES.filter((side) => !isNew || side !== 'released');
+        const figures = await interleave(`${feature}, ${load}`, sides, options.rounds, (side, round) =>
           side === 'peer'
             ? measureFresh(peer, setting)
             : measureFresh({ way, build: side }, ours, options.profile(load, `${feature}.${side}`, round)),

@@ -1,4 +1,4 @@
-// The ways to take a lock with redis-baton. Each works on this code and on the last release.
+// The ways to take a lock with redis-baton. All but the new ones also work on the last release.
 import type * as Library from 'redis-baton';
 import { connect, installRelease, type Description } from '../../testbed';
 import type { Hold, Way } from './entrants';
@@ -39,6 +39,16 @@ export const OUR_WAYS = {
     await body();
     await hold.release();
   }),
+  exportAndResume: onRedis((locks) => async (name, body) => {
+    const text = await (await locks.getLock(name).acquire()).export({ leaseMs: LEASE_MS });
+    const hold = await locks.resume(text);
+    await body();
+    await hold.release();
+  }),
+  holdUntilEnd: onRedis(
+    (locks) => (name, body) => locks.holdUntilEnd(() => locks.getLock(name).withLock(body)),
+  ),
+  maxHoldMs: onRedis((locks) => (name, body) => locks.getLock(name).withLock(body, { maxHoldMs: LEASE_MS })),
   lockUnlock: onRedis(
     (locks) => (name, body) =>
       locks.runAsOwner(async () => {

@@ -57,6 +57,21 @@ export const PEER_WAYS = {
       return holdWith((name) => new Semaphore(redis, name, PERMITS, FOR_EVER));
     },
   },
+  'redis-semaphore-resumed': {
+    label: 'redis-semaphore',
+    open(deployment) {
+      const { Mutex }: typeof import('redis-semaphore') = require('redis-semaphore');
+      const { redis } = connect(deployment);
+      return async (name, body) => {
+        const first = new Mutex(redis, name, { ...FOR_EVER, refreshInterval: 0 });
+        await first.acquire();
+        const second = new Mutex(redis, name, { identifier: first.identifier, acquiredExternally: true });
+        await second.acquire();
+        await body();
+        await second.release();
+      };
+    },
+  },
   redlock: redlock((name) => [name]),
   'redlock-2': redlock((name) => membersOf(name, 2)),
   'redlock-100': redlock((name) => membersOf(name, 100)),

@@ -54,6 +54,11 @@ test.each([
   ['a semaphore whose every permit is stuck', ['s:2/2 > b', 'b > s:1/2'], [[1, 2]]],
   ['a semaphore that a working holder will free', ['s:1/2', 's:1/2 > b', 'b > s:1/2'], []],
   ['a semaphore whose working holder frees too little', ['s:1/2', 's:1/2 > b', 'b > s:2/2'], [[2, 3]]],
+  [
+    'a request that only the larger of two capacities would admit',
+    ['s:1/2', '> s:1/2', 's:1/2 > b', 'b > s:1/1'],
+    [[3, 4]],
+  ],
   ['a small request behind a large one that cannot be met', ['s:1/3 > b', '> s:3/3', 'b > s:1/3'], [[1, 3]]],
   [
     'a large request that cannot be met, behind a small one that can',

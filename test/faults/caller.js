@@ -3,7 +3,7 @@
 const assert = require('node:assert');
 const { setImmediate: nextTurn, setTimeout: sleep } = require('node:timers/promises');
 const { ORIGIN } = require('./history');
-const { EXCLUSIVE, WATCHDOG_MS } = require('./resources');
+const { capacityFor, EXCLUSIVE, WATCHDOG_MS } = require('./resources');
 
 const ON_PURPOSE = new Error('Thrown or aborted on purpose.');
 const EXPECTED = ['LOCK_TIMEOUT', 'LOCK_LOST', 'LOCK_UNAVAILABLE'];
@@ -43,6 +43,26 @@ const STYLES = {
 };
 const STYLE_ODDS = [...Object.keys(STYLES), 'withLock', 'withLock', 'withLock', 'acquire'];
 
+/** Styles for a call that is no re-entry. */
+const OUTER_STYLES = {
+  async exportAndResume(lock, options, body, locks) {
+    const { leaseMs, maxHoldMs, label } = options;
+    const first = await lock.acquire(options);
+    const text = await first.export({ leaseMs: WATCHDOG_MS });
+    await using(await locks.resume(text, { leaseMs, maxHoldMs, label }), async ({ run, tokens }) => {
+      assert.deepStrictEqual(tokens, first.tokens);
+      await run(body);
+    });
+  },
+  holdUntilEnd: (lock, options, body, locks) =>
+    locks.holdUntilEnd(async () => {
+      const tokens = await lock.withLock((hold) => hold.tokens, options);
+      const again = (hold) => (assert.deepStrictEqual(hold.tokens, tokens), body(hold));
+      await lock.withLock(again, options.permits && { permits: options.permits });
+    }),
+};
+const OUTER_ODDS = [...STYLE_ODDS, ...Object.keys(OUTER_STYLES)];
+
 class Caller {
   entries = 0;
 
@@ -54,15 +74,15 @@ class Caller {
     const { random, pool } = this;
     const first = random.pick(pool.locks);
     if (pool.bursts) return this.#burst(first);
-    const single = (kind) => () => this.#take(this.#target(kind, first));
+    const single = (kind) => () => this.#takeOuter(this.#target(kind, first));
     const operations = [
       ...['fair', 'fair', 'fair', 'plain', 'plain', 'read', 'read', 'write'].map(single),
-      () => this.#take(this.#multi()),
+      () => this.#takeOuter(this.#multi()),
       () => this.#widen(...this.#someLocks(2)),
       () => this.#downgrade(first),
       () => this.#once(first),
     ];
-    const semaphore = () => this.#take(this.#target('semaphore', random.pick(pool.semaphores)));
+    const semaphore = () => this.#takeOuter(this.#target('semaphore', random.pick(pool.semaphores)));
     if (this.ordered) operations.push(semaphore, semaphore, semaphore);
     await random.pick(operations)();
   }
@@ -83,7 +103,7 @@ class Caller {
     if (kind === 'write') return target(locks.getReadWriteLock(name).writeLock, EXCLUSIVE);
     if (kind === 'semaphore') {
       const permits = this.random.between(1, capacity - 1);
-      return target(locks.getSemaphore(name, capacity), permits, { permits });
+      return target(locks.getSemaphore(name, capacityFor(resource, permits)), permits, { permits });
     }
     if (kind === 'plain' || !this.ordered) return target(locks.getLock(name), EXCLUSIVE, { relays: true });
     return target(locks.getFairLock(name), EXCLUSIVE);
@@ -111,6 +131,8 @@ class Caller {
       options.signal = controller.signal;
     }
     if (random.chance(pool.slow ? 0.4 : 0.15)) options.leaseMs = random.between(200, 600);
+    if (random.chance(0.1)) options.maxHoldMs = random.between(1, pool.slow ? WATCHDOG_MS : 20);
+    if (random.chance(0.2)) options.label = `call ${random.between(1, 99)}`;
     return { options, patienceMs };
   }
 
@@ -132,13 +154,17 @@ class Caller {
     call.end(error);
   }
 
-  #take(target, inside = (hold) => this.#work(target, hold)) {
+  #takeOuter(target) {
+    return this.#take(target, undefined, OUTER_ODDS);
+  }
+
+  #take(target, inside = (hold) => this.#work(target, hold), odds = STYLE_ODDS) {
     const { options, patienceMs } = this.#terms(target);
-    const style = this.random.pick(STYLE_ODDS);
+    const style = this.random.pick(odds);
     // A lock() would take a turn of the relay unseen if its re-entry failed.
     if (target.relays && /^(lock|tryLock)$/.test(style)) options.leaseMs ??= WATCHDOG_MS;
     const origin = target.relays && !options.leaseMs ? ORIGIN.queueOrRelay : ORIGIN.queue;
-    const start = (body) => STYLES[style](target.lock, options, body, this.locks);
+    const start = (body) => (STYLES[style] ?? OUTER_STYLES[style])(target.lock, options, body, this.locks);
     return this.#record(target.members, { leaseMs: options.leaseMs, patienceMs, origin }, start, inside);
   }
 

@@ -5,6 +5,10 @@ const WATCHDOG_MS = 1000;
 const EXCLUSIVE = 2 ** 20;
 const PERMITS = 5;
 
+/** Two capacities are in use, as during a deploy. A caller states one more permit if it asks for an even number. */
+const capacityFor = ({ capacity }, weight) =>
+  capacity === PERMITS && weight % 2 === 0 ? PERMITS + 1 : capacity;
+
 /** Few slots, so that moving one in a Cluster hits locks in use. */
 const HASH_TAGS = ['{a}', '{b}', '{c}', '{d}', '{e}', '{f}'];
 
@@ -38,4 +42,4 @@ const POOLS = [
   pool('wide', 32, 200, 20),
 ];
 
-module.exports = { EXCLUSIVE, HASH_TAGS, POOLS, RESOURCES, WATCHDOG_MS };
+module.exports = { capacityFor, EXCLUSIVE, HASH_TAGS, POOLS, RESOURCES, WATCHDOG_MS };

@@ -169,6 +169,7 @@ test.each([
   ['exclusive locks', fc.constant(EXCLUSIVE)],
   ['readers and writers', lockModes],
   ['weighted permits', permits(4)],
+  ['two capacities', fc.oneof(permits(2), permits(4))],
   ['kinds that conflict', fc.oneof(lockModes, permits(2), permits(3))],
 ])('Lua and the memory store agree on %s', async (_what, mode) => {
   await fc.assert(fc.asyncProperty(operations(mode), compare), {

@@ -229,6 +229,18 @@ function whereThereIsOneQueue(bothWays) {
 describe('on one server', () => {
   const bothWays = besideRelease('single');
 
+  bothWays(
+    'an exported hold excludes the release, which can see it and force it free',
+    async ({ one, other }) => {
+      const [current, released] = one.label === 'current' ? [one, other] : [other, one];
+      const hold = await current.acquire('fair');
+      await current.exportHold(hold);
+      expect(await released.isBusy('fair')).toBe(true);
+      expect((await released.inspect('fair')).holders).toMatchObject([{ token: hold.token }]);
+      expect(await released.forceUnlock('fair')).toBe(true);
+    },
+  );
+
   // The slow one goes first, so that the others run meanwhile.
   bothWays('heartbeats keep a waiter in its place, and tell what it holds', async (scene) => {
     const { one, other, redis } = scene;

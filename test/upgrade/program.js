@@ -55,6 +55,8 @@ answerCalls({
 
   release: (_prefix, { index }) => holds[index].end(),
 
+  exportHold: (_prefix, { index }) => holds[index].hold.export({ leaseMs: 600_000 }),
+
   async lossOf(_prefix, { index }) {
     const { signal } = holds[index].hold;
     if (!signal.aborted) await once(signal, 'abort');

@@ -15,7 +15,7 @@ import {
 } from '../support';
 
 const METHODS =
-  'acquire nest release lossOf isBusy inspect forceUnlock availablePermits list contend once beginOnce close';
+  'acquire nest release exportHold lossOf isBusy inspect forceUnlock availablePermits list contend once beginOnce close';
 const DAY_IN_MICROSECONDS = 86_400e6;
 
 async function openSide(child, prefix, label) {

@@ -1,7 +1,14 @@
 // No two holds overlap while neither has been told of a loss, beyond what readers or permits may.
+const { capacityFor } = require('../resources');
 
 function checkExclusion({ name, capacity, holds }, excuses, findings) {
-  const fits = (group) => group.reduce((weight, other) => weight + other.weight, 0) <= capacity;
+  // Each was admitted by its own capacity, beside those with earlier tokens.
+  const fits = (group) => {
+    let used = 0;
+    return group
+      .toSorted((a, b) => a.token - b.token)
+      .every(({ weight }) => (used += weight) <= capacityFor({ capacity }, weight));
+  };
   let untold = [];
   for (const hold of holds) {
     const { enteredAt } = hold;

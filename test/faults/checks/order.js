@@ -1,5 +1,6 @@
 // Grants follow arrival: a caller that was known to be queued before another one called is served first.
 // Tokens give the order of grants, also among readers and permits, whose bodies start in any order.
+const { capacityFor } = require('../resources');
 
 /** Node's timers may fire this much early. */
 const TIMER_MS = 2;
@@ -10,7 +11,7 @@ function isOvertaken(waiter, hold, capacity) {
   if (waiter.failed) return false;
   // It may have been granted unbeknown to it, which shows only if the two do not fit together.
   const waitedUntil = Math.min(waiter.givesUpAt - TIMER_MS, waiter.endedAt || waiter.worker.awakeAt);
-  return waitedUntil > hold.enteredAt && waiter.weight + hold.weight > capacity;
+  return waitedUntil > hold.enteredAt && waiter.weight + hold.weight > capacityFor({ capacity }, hold.weight);
 }
 
 function excuseFor({ worker, calledAt, leaseMs }, hold, excuses) {
