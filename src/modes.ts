@@ -23,7 +23,7 @@ export function areCompatible(a: Mode, b: Mode): boolean {
 }
 
 function describeKind(mode: Mode): string {
-  return mode.kind === 'permits' ? `a semaphore of ${mode.capacity} permits` : 'a lock';
+  return mode.kind === 'permits' ? 'a semaphore' : 'a lock';
 }
 
 export function kindConflict(name: string, inUseAs: Mode, wanted: Mode): LockUsageError {

@@ -130,7 +130,7 @@ test('a multi-lock needs 1 to 1,000 compatible members of its own client', async
   expectThrow(() => locks.getMultiLock('ab'), TypeError, 'array');
   expectThrow(() => locks.getMultiLock([locks.getReadWriteLock('a')]), TypeError, 'string');
   expect(() => locks.getMultiLock([other.getLock('a')])).toThrow('another client');
-  expect(() => locks.getMultiLock(['a', locks.getSemaphore('a', 2)])).toThrow('semaphore of 2');
+  expect(() => locks.getMultiLock(['a', locks.getSemaphore('a', 2)])).toThrow('as a semaphore');
   await other.close();
 });
 

@@ -39,7 +39,7 @@ export function kindsInConflict({ it, ordered, onRedis }) {
           for (const error of await Promise.all(calls.map(failureOf))) {
             expect(error).toBeInstanceOf(LockUsageError);
             expect(error.message).toMatch(
-              new RegExp(`in use as ${held}.* as ${wanted}`.replace('read ', '')),
+              new RegExp(`in use as ${held}.* as ${wanted}`.replace(/read | of \d/g, '')),
             );
           }
         });
