@@ -18,6 +18,11 @@ local of_ticket = { acquire = acquire, renew = renew, release = release, reclaim
 local of_lock = { resume = resume, status = status, inspect = inspect, force_release = force_release }
 
 return run_batch(function(name, at, first, ...)
+  if name == 'latch' then
+    -- Included here, so that the operations on locks do not pay for making its functions.
+    -- include operations/latch
+    return use_latch(latch_at(at), first, ...)
+  end
   local lock = load_lock(lock_at(at))
   if ledger then
     restore(ledger, lock)

@@ -1,9 +1,11 @@
 import type { EventEmitter } from 'eventemitter3';
 import type { Locks, OnceResult } from './api/client';
+import type { CountDownLatch } from './api/latch';
 import type { Body, Lock, LockHandle, ReadWriteLock, Semaphore } from './api/lock';
 import type { CloseOptions, OnceOptions, ResumeOptions } from './api/options';
 import { LockUsageError } from './errors';
 import type { LockEvents } from './events';
+import { NamedLatch } from './latches/latch';
 import { Tickets } from './leasing/tickets';
 import type { Member, Runtime } from './locks/call';
 import { resumeSections } from './locks/export';
@@ -104,6 +106,17 @@ export class LockClient extends LockEmitter implements Locks {
   getMultiLock(locks: readonly (string | Lock)[]): Lock {
     checkNoMore('getMultiLock', arguments[1]);
     return new NamedLock(this.#runtime, joinMembers(this.#runtime, locks));
+  }
+
+  getCountDownLatch(name: string): CountDownLatch {
+    const { tickets, defaults } = this.#runtime;
+    checkName(name);
+    checkNoMore('getCountDownLatch', arguments[1]);
+    if (tickets.store.latches) return new NamedLatch(name, tickets, defaults.waitMs);
+    throw new LockUsageError(
+      name,
+      'cannot be a latch on a quorum, whose servers would each miss different count-downs. Use one Redis.',
+    );
   }
 
   override once<T>(name: string, fn: Body<T>, options: OnceOptions): Promise<OnceResult<T>>;

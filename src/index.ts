@@ -1,4 +1,5 @@
 export type * from './api/client';
+export type * from './api/latch';
 export type * from './api/lock';
 export type * from './api/options';
 export { createLocks, createMemoryLocks } from './create';

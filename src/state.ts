@@ -58,9 +58,20 @@ export interface LockState {
   graceLeftMs?: number;
 }
 
+/** What a latch's `inspect()` returns. */
+export interface LatchState {
+  count: number;
+  /** Time since the count was set. `null` at zero, and for a latch that is shared with Java. */
+  ageMs: number | null;
+  /** How many clients have had a waiter in the last few seconds. Java's are not counted. */
+  waitingClients: number;
+}
+
 /** What `list()` yields. */
 export interface NamedLockState extends LockState {
   name: string;
+  /** Set if the name is a latch's. It then has no holders or waiters. */
+  latch?: LatchState;
 }
 
 /** @internal */

@@ -65,6 +65,13 @@ export const CONTENDERS: Record<string, Feature> = {
   },
   'multi-2': { label: 'Multi-lock of 2', way: 'multi2', peer: { peer: 'redlock-2' }, loads: ['one', 'many'] },
   'multi-100': { label: 'Multi-lock of 100', way: 'multi100', peer: { peer: 'redlock-100' }, loads: ['one'] },
+  latch: {
+    label: 'Latch: set, wait, count down',
+    way: 'latch',
+    isNew: true,
+    peer: PLAIN_LOCK,
+    loads: ['one', 'many'],
+  },
   cluster: { label: 'Cluster of 3', way: 'getLock', topology: 'cluster', peer: MUTEX, loads: ['many'] },
   replicas: { label: 'One replica', way: 'getLock', topology: 'replicated', peer: MUTEX, loads: ['one'] },
   quorum: {

@@ -73,5 +73,12 @@ export const OUR_WAYS = {
     hold.rival = (name, body) => locks.once(`${name}:${calls}`, body, { keepMs: 100 });
     return hold;
   }),
+  // One round of a latch stands for one hold.
+  latch: onRedis((locks) => async (name, body) => {
+    const latch = locks.getCountDownLatch(name);
+    while (!(await latch.trySetCount(1))) await latch.wait();
+    await body();
+    await Promise.all([latch.wait(), latch.countDown()]);
+  }),
   memory: { open: (_deployment, build) => plain(load(build).createMemoryLocks()) },
 } satisfies Record<string, Way>;

@@ -1,6 +1,7 @@
 import type { EventEmitter } from 'eventemitter3';
 import type { LockEvents } from '../events';
 import type { NamedLockState } from '../state';
+import type { CountDownLatch } from './latch';
 import type { Body, Lock, LockHandle, ReadWriteLock, Semaphore } from './lock';
 import type { CloseOptions, OnceOptions, ResumeOptions } from './options';
 
@@ -22,6 +23,8 @@ export interface Locks extends EventEmitter<LockEvents> {
   getSemaphore(name: string, permits: number): Semaphore;
   /** One lock over several: it takes all of them or none, in an order that cannot deadlock. */
   getMultiLock(locks: readonly (string | Lock)[]): Lock;
+  /** A count that callers can wait for to reach zero. Not on a quorum. */
+  getCountDownLatch(name: string): CountDownLatch;
   /**
    * Of all who call this with one name, one runs `fn`; the others return at once. After a success the name
    * stays taken until `keepMs` after the start. A throw frees it at once, a crash after one lease.
@@ -40,7 +43,7 @@ export interface Locks extends EventEmitter<LockEvents> {
   resume(text: string, options?: ResumeOptions): Promise<LockHandle>;
   /** Runs `fn` owning nothing, so that its calls wait for the lock like anybody's. */
   detach<T>(fn: () => T): T;
-  /** Streams the locks that are held now and whose names match a Redis glob, such as `goods:*`. */
+  /** Streams the locks that are held now, and the latches that are counting, whose names match a Redis glob, such as `goods:*`. */
   list(pattern?: string): AsyncGenerator<NamedLockState, void>;
   /**
    * Rejects all waiters and lets the holders finish. One that is still running after `drainMs` has its signal

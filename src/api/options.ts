@@ -92,3 +92,11 @@ export interface CloseOptions {
   /** How long holders get to finish before their signals are aborted. Default 5,000. */
   drainMs?: number;
 }
+
+/** Options of a latch's `wait`. */
+export interface LatchWaitOptions {
+  /** How long to wait for zero. By default as the client says, or for ever. */
+  waitMs?: number;
+  /** Ends the wait: the call rejects with its reason. */
+  signal?: AbortSignal;
+}

@@ -4,6 +4,7 @@ import type { ForceOptions } from '../index';
 import { withLocks, type ConnectionOptions } from './connect';
 import { durationFrom } from './durations';
 import { EXIT, Failure } from './failures';
+import { deleteLatch } from './latches';
 import { sanitize } from './output';
 import { inspect, list, unlock, type OutputOptions } from './queries';
 import { run, type RunOptions } from './run/run';
@@ -77,13 +78,13 @@ export async function runProgram(args: string[]): Promise<void> {
 
   program
     .command('list')
-    .description('show the locks that are held')
+    .description('show the locks that are held and the latches that are counting')
     .argument('[pattern]', PATTERN_HELP, '*')
     .action((pattern: string) => withLocks(shared(), (locks) => list(locks, pattern, shared())));
 
   program
     .command('inspect')
-    .description('show the holders and the queue of one lock')
+    .description('show the holders and the queue of one lock, or the count of a latch')
     .argument('<name>')
     .action((name: string) => withLocks(shared(), (locks) => inspect(locks, name, shared())));
 
@@ -110,6 +111,12 @@ export async function runProgram(args: string[]): Promise<void> {
     .action((name: string, { token }: ForceOptions) =>
       withLocks(shared(), (locks) => unlock(locks, name, { ...shared(), token })),
     );
+
+  program
+    .command('delete-latch')
+    .description('remove a latch that will never reach zero; its waiters get an error')
+    .argument('<name>')
+    .action((name: string) => withLocks(shared(), (locks) => deleteLatch(locks, name, shared())));
 
   await program.parseAsync(args, { from: 'user' });
 }

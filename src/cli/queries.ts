@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { ForceOptions, Locks, NamedLockState } from '../index';
 import { quote } from '../printable';
+import { inspectLatch, latchesView } from './latches';
 import { printJson, printLines } from './output';
 import { describeHolders, graceView, locksView, partiesView } from './views';
 
@@ -24,8 +25,15 @@ export async function list(locks: Locks, pattern: string, { json }: OutputOption
 }
 
 export async function inspect(locks: Locks, name: string, { json }: OutputOptions): Promise<void> {
-  const state = await locks.getLock(name).inspect();
-  if (json) printJson({ name, ...state });
+  const state: NamedLockState = await locks
+    .getLock(name)
+    .inspect()
+    .then(
+      (lock) => ({ name, ...lock }),
+      async (error) => ({ name, holders: [], waiters: [], latch: await inspectLatch(locks, name, error) }),
+    );
+  if (json) printJson(state);
+  else if (state.latch) printLines(latchesView([state]));
   else printLines([...graceView(state.graceLeftMs), ...partiesView(name, state)]);
 }
 

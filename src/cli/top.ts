@@ -57,7 +57,7 @@ function snapshotView({ time, locks, deadlocks, graceLeftMs }: Snapshot): string
   const waiters = locks.reduce((sum, state) => sum + state.waiters.length, 0);
   const clock = time.toTimeString().slice(0, 8);
   return [
-    `${clock}  locks: ${locks.length}  waiters: ${waiters}  deadlocks: ${deadlocks.length}`,
+    `${clock}  locks: ${locks.filter(({ latch }) => !latch).length}  waiters: ${waiters}  deadlocks: ${deadlocks.length}`,
     ...graceView(graceLeftMs),
     // A line for each owner, since a whole cycle is wider than a terminal.
     ...deadlocks.flatMap((cycle) => [

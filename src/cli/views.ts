@@ -2,10 +2,17 @@ import type { Holder, LockState, NamedLockState, Party } from '../index';
 import { quote } from '../printable';
 import { describeParty } from '../state';
 import { showDuration } from './durations';
+import { latchesView } from './latches';
 import { table, type Cell } from './table';
 
-/** One row for each lock. */
+/** One row for each lock, and below them one for each latch. */
 export function locksView(states: readonly NamedLockState[]): string[] {
+  const latches = states.filter(({ latch }) => latch);
+  const lockLines = heldView(states.filter(({ latch }) => !latch));
+  return latches.length > 0 ? [...lockLines, '', ...latchesView(latches)] : lockLines;
+}
+
+function heldView(states: readonly NamedLockState[]): string[] {
   if (states.length === 0) return ['No locks are held.'];
   return table(
     ['NAME', 'MODE', 'HELD', 'LEASE', 'QUEUE', 'WAITED', 'HOLDER'],

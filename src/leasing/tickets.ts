@@ -4,9 +4,11 @@ import { EXCLUSIVE, type Mode } from '../modes';
 import { forward, HEARTBEAT_MS } from '../stores/store';
 import type { Store, StoreClient, StoreListener, Ticket } from '../stores/store';
 import { atMost, backgroundTimeout, whileMoving } from '../timers';
+import { Bells } from './bells';
 import type { Client, Settings } from './client';
 import { Clock } from './clock';
 import { discard, Lease, move, TIDY_MS } from './lease';
+import type { Patience } from './patience';
 import { Registry, type Numbered } from './registry';
 import { Runner, type Relays } from './relay';
 import { Retrier } from './retry';
@@ -25,6 +27,7 @@ export interface Wanted {
 export class Tickets {
   readonly id = randomBytes(9).toString('base64url');
   readonly store: Store;
+  readonly bells = new Bells();
   readonly #client: Client;
   readonly #relays: Relays = new Map();
   readonly #watchdog: NodeJS.Timeout;
@@ -116,9 +119,10 @@ export class Tickets {
   }
 
   /** Repeats a request that needs no ticket until it is answered. */
-  query<T>(name: string, attempt: (store: Store) => Promise<T>): Promise<T> {
+  query<T>(name: string, attempt: (store: Store) => Promise<T>, patience?: Patience): Promise<T> {
     if (this.#state === 'closed') return Promise.reject(new LockClosedError(name));
-    const { registry, retrier, unavailableMs: limitMs } = this.#client;
+    const { registry, retrier, unavailableMs } = this.#client;
+    const limitMs = patience?.answerMs(unavailableMs) ?? unavailableMs;
     // The answer should show all of this client's own waiters.
     this.#relays.get(name)?.askAll();
     const query = { sequence: this.#sequence++ };
@@ -137,6 +141,7 @@ export class Tickets {
   async close(drainMs: number): Promise<void> {
     const { registry, retrier } = this.#client;
     this.#state = 'draining';
+    this.bells.close();
     // From the back, so that no wait asks the store because the one before it has left.
     for (const wait of registry.all(Wait).sort((a, b) => b.sequence - a.sequence))
       wait.cancel(new LockClosedError(wait.ticket.name));
@@ -184,10 +189,14 @@ export class Tickets {
         const found = this.#find(id);
         if (found instanceof Wait || found instanceof Lease) found.evict(token);
       },
-      wake: (name, ms) => this.#client.lines.get(name)?.wake(ms),
+      wake: (name, ms) => {
+        this.#client.lines.get(name)?.wake(ms);
+        this.bells.ring(name);
+      },
       resync: () => {
         for (const wait of this.#client.registry.all(Wait)) wait.resync();
         for (const line of this.#client.lines.values()) line.wake(0);
+        this.bells.ringAll();
         void renewAll(this.#client);
       },
       recovery,

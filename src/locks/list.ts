@@ -1,16 +1,23 @@
 import { LockUsageError } from '../errors';
+import { NamedLatch } from '../latches/latch';
 import type { Tickets } from '../leasing/tickets';
 import type { NamedLockState } from '../state';
 
+/** A key under our prefix may be a lock, a latch or somebody's data. */
+function unlessOtherKind<T>(state: Promise<T>): Promise<T | undefined> {
+  return state.catch((error: unknown) => {
+    if (error instanceof LockUsageError) return undefined;
+    throw error;
+  });
+}
+
 export async function* listLocks(tickets: Tickets, pattern: string): AsyncGenerator<NamedLockState, void> {
   const inspect = async (name: string): Promise<NamedLockState | undefined> => {
-    try {
-      return { name, ...(await tickets.query(name, (store) => store.inspect(name))) };
-    } catch (error) {
-      // A hash under our prefix that is not a lock.
-      if (error instanceof LockUsageError) return undefined;
-      throw error;
-    }
+    const lock = await unlessOtherKind(tickets.query(name, (store) => store.inspect(name)));
+    if (lock) return lock.holders.length + lock.waiters.length > 0 ? { name, ...lock } : undefined;
+    const latch =
+      tickets.store.latches && (await unlessOtherKind(new NamedLatch(name, tickets, 0).inspect()));
+    return latch?.count ? { name, holders: [], waiters: [], latch } : undefined;
   };
 
   const seen = new Set<string>();
@@ -28,7 +35,7 @@ export async function* listLocks(tickets: Tickets, pattern: string): AsyncGenera
     if (page.done) return;
     const names = page.value.filter((name) => !seen.has(name) && seen.add(name));
     for (const state of await Promise.all(names.map(inspect))) {
-      if (state && state.holders.length + state.waiters.length > 0) yield state;
+      if (state) yield state;
     }
   }
 }

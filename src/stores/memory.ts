@@ -3,6 +3,7 @@ import { areCompatible, describeMode, EXCLUSIVE, kindConflict, type Mode } from 
 import { type LockState, type Party } from '../state';
 import { backgroundInterval, soon } from '../timers';
 import { globMatcher } from './glob';
+import { latchConflict, MemoryLatches } from './memory-latches';
 import { HOST, RELAY_TURNS } from './store';
 import type { Busy, Grant, IfBusy, Queued, Release, Renewal, Reply, Status, Ticket } from './store';
 import type { Store, StoreClient } from './store';
@@ -49,6 +50,7 @@ function takeTokens(count: number): number {
 export class MemoryStore implements Store {
   readonly ordered = true;
   readonly inProcess = true;
+  readonly latches: MemoryLatches;
   readonly #client: StoreClient;
   readonly #locks = new Map<string, MemoryLock>();
   // Holds that run out unreleased, under names that nobody asks for again, would stay for ever.
@@ -58,6 +60,7 @@ export class MemoryStore implements Store {
 
   constructor(client: StoreClient) {
     this.#client = client;
+    this.latches = new MemoryLatches(client.listener, (name) => !!this.#find(name, performance.now()));
   }
 
   acquire(ticket: Ticket, ifBusy: IfBusy, reply: Reply<Grant | Queued | Busy>): void {
@@ -99,6 +102,7 @@ export class MemoryStore implements Store {
   }
 
   async status(name: string): Promise<Status | undefined> {
+    if (this.latches.counting.has(name)) throw latchConflict(name);
     const now = performance.now();
     const lock = this.#find(name, now);
     if (!lock?.mode) return undefined;
@@ -108,6 +112,7 @@ export class MemoryStore implements Store {
   }
 
   async inspect(name: string): Promise<LockState> {
+    if (this.latches.counting.has(name)) throw latchConflict(name);
     const now = performance.now();
     const lock = this.#find(name, now) ?? new MemoryLock(name);
     return {
@@ -127,7 +132,7 @@ export class MemoryStore implements Store {
   }
 
   async *names(pattern: string): AsyncIterable<string[]> {
-    yield [...this.#locks.keys()].filter(globMatcher(pattern));
+    yield [...this.#locks.keys(), ...this.latches.counting.keys()].filter(globMatcher(pattern));
   }
 
   flush(): void {}
@@ -135,10 +140,12 @@ export class MemoryStore implements Store {
   async close(): Promise<void> {
     clearInterval(this.#tidying);
     this.#locks.clear();
+    this.latches.counting.clear();
   }
 
   #acquire(ticket: Ticket, ifBusy: IfBusy): Grant | Queued | Busy | Error {
     const { id, name, mode } = ticket;
+    if (this.latches.counting.has(name)) return latchConflict(name);
     const now = performance.now();
     let lock = this.#find(name, now);
     if (!lock) this.#locks.set(name, (lock = new MemoryLock(name)));

@@ -2,6 +2,7 @@ import { hostname } from 'node:os';
 import type { RecoveryEvent, Warn } from '../events';
 import type { Mode } from '../modes';
 import type { HoldReference, LockState, Party } from '../state';
+import type { LatchStore } from './latches';
 
 // These two are part of the stored format; lua/ has the same numbers.
 export const HEARTBEAT_MS = 2000;
@@ -140,6 +141,8 @@ export interface Store {
   readonly ordered: boolean;
   /** Whether it lives in this process, and so stands still whenever the process does. */
   readonly inProcess?: boolean;
+  /** Missing if the store cannot keep a count. */
+  readonly latches?: LatchStore;
   /** Repeated for a queued ticket, this is the heartbeat for all of the client's tickets on that lock. */
   acquire(ticket: Ticket, ifBusy: IfBusy, reply: Reply<Grant | Queued | Busy>): void;
   /** Gives false if the hold is gone. Also records the count, and a downgrade. */

@@ -133,3 +133,18 @@ test('top at a terminal shows a deadlock, outlasts an outage, and gives the scre
   end.abort();
   await waits;
 });
+
+test('a latch is shown by list, top and inspect, and removed by delete-latch', async () => {
+  const latch = world.locks.getCountDownLatch('import');
+  await latch.trySetCount(3);
+  const failure = latch.wait().catch((error) => error);
+  const lines = [
+    ['LATCH', 'COUNT', 'AGE', 'CLIENTS WAITING'],
+    ['import', '3', duration, '1'],
+  ];
+  expect(await rows('inspect', 'import')).toEqual(lines);
+  expect((await rows('list')).slice(-2)).toEqual(lines);
+  expect((await rows('top', '--once')).slice(-2)).toEqual(lines);
+  expect(await json('delete-latch', 'import')).toEqual({ name: 'import', deleted: true });
+  expect(await failure).toMatchObject({ code: 'LOCK_LOST', reason: 'forced' });
+});

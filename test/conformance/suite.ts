@@ -14,6 +14,7 @@ import { exporting } from './subjects/exporting';
 import { forcing } from './subjects/forcing';
 import { inspection } from './subjects/inspection';
 import { kindsInConflict } from './subjects/kinds-in-conflict';
+import { latch } from './subjects/latch';
 import { leasesAndLoss } from './subjects/leases-and-loss';
 import { limits } from './subjects/limits';
 import { multiLock } from './subjects/multi-lock';
@@ -50,6 +51,7 @@ const SUBJECTS = {
   semaphore,
   'multi-lock': multiLock,
   once,
+  'count-down latch': latch,
   holdUntilEnd: untilEnd,
   'export and resume': exporting,
   'limits and labels': limits,

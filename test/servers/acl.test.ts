@@ -24,6 +24,9 @@ scenario('everything works for a user with the least rights', async (scene) => {
   const [one, other] = [scene.client(user), scene.client(user)];
   await one.getLock('a').withLock(() => scene.admin.script('FLUSH'));
   await useEverything(one, other);
+  const latch = one.getCountDownLatch('latch');
+  await latch.trySetCount(1);
+  await Promise.all([latch.wait(), latch.inspect(), other.getCountDownLatch('latch').countDown()]);
   expect(await denials(scene.admin)).toEqual([]);
   expect(scene.warnings).toEqual([]);
 });

@@ -8,13 +8,20 @@
 const { until } = require('../../.cache/build/testbed');
 
 const PERMANENT = /~baton:(\{\w+\})?(token|grace)$/;
+const RECEIPTS = /~baton:.*:receipts$/s;
+
+/** A latch leaves its receipts for a minute. */
+const isFading = async (admin, key) => {
+  const ttl = RECEIPTS.test(key) ? await admin.pttl(key) : -1;
+  return ttl !== -1 && ttl <= 60_000;
+};
 
 /** A ledger's entries of holds that ran out stay until later holds take them out. */
-async function withoutSpentLedgers(admin, keys) {
+async function withoutSpent(admin, keys) {
   const isLive = async (key) =>
     !/~baton:(\{\w+\})?ledger$/.test(key) ||
     (await admin.zrange(key, 0, -1)).some((entry) => /\d+$/.exec(entry)[0] > Date.now());
-  const live = await Promise.all(keys.map(isLive));
+  const live = await Promise.all(keys.map(async (key) => !(await isFading(admin, key)) && isLive(key)));
   return keys.filter((_, i) => live[i]);
 }
 
@@ -22,7 +29,7 @@ async function keysOn(server) {
   const databases = Object.keys(await server.info('keyspace')).map((name) => Number(name.slice('db'.length)));
   const keys = await Promise.all(
     databases.map(async (db) => {
-      if (db === 0) return withoutSpentLedgers(server.admin, await server.admin.keys('*'));
+      if (db === 0) return withoutSpent(server.admin, await server.admin.keys('*'));
       const client = server.admin.duplicate({ db });
       return client.keys('*').finally(() => client.disconnect());
     }),

@@ -78,6 +78,9 @@ answerCalls({
       await once(signal, 'abort');
     }),
 
+  countDown: (name) => locks.getCountDownLatch(name).countDown(),
+  waitForZero: (name) => locks.getCountDownLatch(name).wait(),
+
   letGo,
   async close(closeOptions) {
     await locks.close(closeOptions);

@@ -92,7 +92,8 @@ export class Batch {
     if (!foreign) return new StoreError(message, cause, transient, true);
     const key = quote(foreign === 'key' ? keys.lock(name) : `${keys.helperPrefix(this.slot)}token`);
     const problem = `cannot use the key ${key}, which holds other data and was left alone.`;
-    return new LockUsageError(name, `${problem} Choose another name or prefix.`);
+    const hint = foreign === 'key' ? '; a latch and a lock cannot share a name' : '';
+    return new LockUsageError(name, `${problem} Choose another name or prefix${hint}.`);
   }
 }
 

@@ -1,6 +1,9 @@
 import { RESERVED_PREFIX } from '../../options';
 import { quote } from '../../printable';
+import { bulk } from './script-call';
 import { hashTagOf, slotOf, tagFor } from './slots';
+
+const LATCH_HELPERS = [':receipts', ':waiters', ':marker'];
 
 type Parts = [string, string, string, string, string];
 
@@ -41,10 +44,16 @@ export class Keys {
     return this.#cluster ? `${this.channelPrefix}{${tagFor(slot)}}` : this.channelPrefix;
   }
 
-  /** The four keys of each lock, in Redis's protocol. What stands between the names depends only on their length. */
-  encodeLocks(slot: number, locks: readonly { name: string }[]): string {
+  /** The four keys of each lock or latch, in Redis's protocol. What stands between the names depends only on their length. */
+  encodeLocks(slot: number, locks: readonly { name: string; verb: string }[]): string {
     let text = '';
-    for (const { name } of locks) {
+    for (const { name, verb } of locks) {
+      if (verb === 'latch') {
+        text +=
+          bulk(this.lock(name)) +
+          LATCH_HELPERS.map((suffix) => bulk(this.helperPrefix(slot) + name + suffix)).join('');
+        continue;
+      }
       const bytes = Buffer.byteLength(name);
       const parts = this.#cluster
         ? this.#partsAround(slot, bytes)

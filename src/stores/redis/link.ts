@@ -7,7 +7,7 @@ import { Eviction } from './eviction';
 import { failure, isReply, refusal } from './failures';
 import { Grace, type GraceSettings } from './grace';
 import { SCRIPTS } from './lua-source';
-import { Replicas, type AskSentinels } from './replicas';
+import { infoField, Replicas, type AskSentinels } from './replicas';
 import { ScriptCall } from './script-call';
 
 const REDIAL_MS = 40;
@@ -45,6 +45,8 @@ export class Link {
   readonly eviction: Eviction;
   /** A slot that the server has. */
   slot = 0;
+  /** Changes when the server restarts or is replaced, or with each connection if it does not say. */
+  server = '';
   readonly #settings: LinkSettings;
   readonly #replicas: Replicas;
   /** The newest connection, and the same once it is ready for batches. */
@@ -154,6 +156,7 @@ export class Link {
       return '';
     });
     this.eviction.read(info);
+    this.server = infoField(info, 'run_id') ?? `${performance.now()}`;
     await this.grace.check(
       connection,
       info,

@@ -2,6 +2,7 @@ import type { Cluster, Redis } from 'ioredis';
 import { RESERVED_PREFIX } from '../../options';
 import type { Holder, LockState, Waiter } from '../../state';
 import { soon } from '../../timers';
+import type { LatchStore } from '../latches';
 import type { MemberIfBusy, MemberStore, MemberTicket } from '../member';
 import type { Busy, Grant, Queued, Release, Renewal, Reply, Ticket } from '../store';
 import type { Status, StoreClient } from '../store';
@@ -12,6 +13,7 @@ import { failure } from './failures';
 import { Inbox } from './inbox';
 import { Keys } from './keys';
 import { KeptNames } from './kept-names';
+import { RedisLatches } from './latches';
 import type { Link, LinkSettings } from './link';
 import * as operations from './operations';
 import { RedissonChannels } from './redisson';
@@ -35,6 +37,7 @@ export interface RedisStoreOptions {
 /** Locks on one Redis server, a Sentinel group or a Cluster. Each method is one operation of lua/. */
 export class RedisStore implements MemberStore {
   readonly ordered = true;
+  readonly latches: LatchStore;
   readonly #keys: Keys;
   readonly #topology: Topology;
   readonly #batcher: Batcher;
@@ -109,6 +112,11 @@ export class RedisStore implements MemberStore {
       unanswered: (name) => client.listener.wake(name, 0),
       acquireUnanswered: (ticket) => this.#sweeper.acquireUnanswered(ticket),
       kept: (ticket, { token, keepMs }) => void (options.grace && kept.add(ticket, token!, keepMs!)),
+    });
+    this.latches = new RedisLatches(this.#batcher, client.id, () => {
+      this.#acquires = true;
+      inbox.open();
+      inbox.probe(performance.now());
     });
   }
 

@@ -1,0 +1,44 @@
+-- The count of a latch, as a hash without a TTL: "latch" is the round, "count" what is left and "since" when it
+-- was set. Each count-down adds its id as a field, so that no eviction or delay can make it count twice.
+
+-- include lib/latch
+
+local counter = {}
+
+-- Gives the latch its `count`, `round` and `since`, unless it is at zero.
+function counter.load(latch)
+  local stored = redis.pcall('HMGET', latch.key, 'latch', 'count', 'since')
+  if stored.err then
+    error(string.find(stored.err, 'WRONGTYPE') and 'foreign key' or stored.err, 0)
+  elseif stored[1] and tonumber(stored[2]) and tonumber(stored[3]) then
+    latch.round, latch.count, latch.since = unpack(stored)
+  elseif call('EXISTS', latch.key) == 1 then
+    error('foreign key')
+  end
+end
+
+-- For a waiter: the outcome of its round, which has no receipt. Nothing if that goes on, or is only now beginning.
+function counter.follow(latch, round)
+  return round ~= '' and round ~= latch.round and 'forgotten'
+end
+
+function counter.set(latch, id, count)
+  call('HSET', latch.key, 'latch', id, 'count', count, 'since', digits(now()))
+end
+
+function counter.count_down(latch, round, id)
+  if round ~= latch.round then
+    -- If this request has ended the round before, a WAIT needs something to wait for.
+    call('PEXPIRE', latch.receipts, RECEIPT_MS)
+  elseif call('HSET', latch.key, id, '') == 1 and call('HINCRBY', latch.key, 'count', -1) == 0 then
+    end_round(latch, 'zero')
+  end
+  return 'yes'
+end
+
+function counter.delete(latch, round)
+  if round == latch.round then
+    end_round(latch, 'deleted')
+    return true
+  end
+end

@@ -1,0 +1,29 @@
+import type { LatchState } from '../state';
+
+/** What only its store can read: one setting of a latch's count, which lasts until that is zero or deleted. */
+export type Round = string | object;
+
+export interface LatchView extends LatchState {
+  readonly round?: Round;
+  /** How the round that was asked about has ended, if it has. */
+  readonly outcome?: 'zero' | 'deleted' | 'forgotten';
+  /** Changes when the store may have lost data. */
+  readonly server?: string;
+  /** Set if the latch is absent, and nothing shows how that came about. */
+  readonly untraced?: boolean;
+  /** Whether the store has only just restarted or failed over. */
+  readonly recovering?: boolean;
+}
+
+/** One attempt at a change. However often it is called, the change is made once and the answer is the same. */
+export type Change = () => Promise<{ readonly changed: boolean; readonly server?: string }>;
+
+/** Where latches are kept. It fails as a `Store` does. */
+export interface LatchStore {
+  read(name: string): Promise<LatchView>;
+  /** Reads, and has the listener's `wake` called if the round ends before the next heartbeat. */
+  watch(name: string, round?: Round): Promise<LatchView>;
+  set(name: string, count: number): Change;
+  countDown(name: string): Change;
+  delete(name: string): Change;
+}
