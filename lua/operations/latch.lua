@@ -9,6 +9,9 @@
 --           outcome, recent }: `outcome` is that of the given round, and `recent` whether there are receipts
 
 -- include lib/latch-hash
+if sender.redisson then
+  -- include lib/redisson-latch
+end
 
 local function use_latch(latch, action, round, id, deadline, count)
   local outcome = action == 'watch' and find_receipt(latch, round, 'zero', 'deleted')

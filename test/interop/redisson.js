@@ -64,6 +64,13 @@ async function startRedisson({ topology, nodes }, { watchdogMs = 30_000 } = {}) 
     };
   }
 
+  /** The methods of java/src/Latches.java. A count travels as `ms`. @returns {any} */
+  function latch(name) {
+    const target = { thread: `${++threads}`, kind: 'latch', names: [name] };
+    const methods = ['trySetCount', 'getCount', 'countDown', 'countDownAndSet', 'await'];
+    return Object.fromEntries(methods.map((method) => [method, (ms) => send({ ...target, method, ms })]));
+  }
+
   /** Waits for the stop, since a signal takes a moment and the JVM could take a lock meanwhile. */
   async function freeze() {
     jvm.kill('SIGSTOP');
@@ -71,7 +78,7 @@ async function startRedisson({ topology, nodes }, { watchdogMs = 30_000 } = {}) 
   }
 
   await lock('').owner();
-  return { lock, freeze, thaw: () => jvm.kill('SIGCONT'), stop: kill };
+  return { lock, latch, freeze, thaw: () => jvm.kill('SIGCONT'), stop: kill };
 }
 
 module.exports = { startRedisson };

@@ -17,7 +17,7 @@ scenario('a waiter keeps its process alive until other processes have counted do
   expect({ ...(await waiter.exited), stderr: waiter.stderr }).toEqual({ code: 0, signal: null, stderr: '' });
 });
 
-for (const redisson of [false]) {
+for (const redisson of [false, true]) {
   describe(`with redisson: ${redisson}`, () => {
     const options = { redisson, prefix: 'lock:' };
     const setUp = async (scene) => {

@@ -17,6 +17,7 @@ import { RedisLatches } from './latches';
 import type { Link, LinkSettings } from './link';
 import * as operations from './operations';
 import { RedissonChannels } from './redisson';
+import { RedissonLatches } from './redisson-latches';
 import { SingleServer } from './single-server';
 import { Sweeper } from './sweeper';
 import type { Topology } from './topology';
@@ -43,6 +44,7 @@ export class RedisStore implements MemberStore {
   readonly #batcher: Batcher;
   readonly #inbox: Inbox;
   readonly #redisson: RedissonChannels | undefined;
+  readonly #redissonLatches: RedissonLatches | undefined;
   readonly #kept: KeptNames;
   readonly #sweeper = new Sweeper((ticket, release, reply) =>
     operations.release(this.#batcher, ticket, release, reply),
@@ -118,6 +120,16 @@ export class RedisStore implements MemberStore {
       inbox.open();
       inbox.probe(performance.now());
     });
+    if (options.redisson) {
+      const wake = (name: string): void => client.listener.wake(name, 0);
+      this.latches = this.#redissonLatches = new RedissonLatches(
+        this.latches,
+        topology,
+        keys,
+        settings,
+        wake,
+      );
+    }
   }
 
   acquire(ticket: MemberTicket, ifBusy: MemberIfBusy, reply: Reply<Grant | Queued | Busy>): void {
@@ -173,16 +185,21 @@ export class RedisStore implements MemberStore {
   }
 
   async *names(pattern: string): AsyncIterable<string[]> {
-    const match = this.#keys.scanPattern(pattern);
+    for await (const keys of this.#scan(this.#keys.scanPattern(pattern), 'hash'))
+      yield keys.map((key) => this.#keys.nameOf(key)).filter((name) => !name.startsWith(RESERVED_PREFIX));
+    if (this.#redissonLatches) yield* this.#redissonLatches.names(pattern, this.#scan.bind(this));
+  }
+
+  async *#scan(match: string, type: string): AsyncIterable<string[]> {
     try {
       await this.#topology.discover();
       for (const link of this.#topology.links()) {
         const connection = await link.open();
         let cursor = '0';
         do {
-          const scan = connection.redis.scan(cursor, 'MATCH', match, 'COUNT', 500, 'TYPE', 'hash');
+          const scan = connection.redis.scan(cursor, 'MATCH', match, 'COUNT', 500, 'TYPE', type);
           const [next, keys] = await connection.answer(scan);
-          yield keys.map((key) => this.#keys.nameOf(key)).filter((name) => !name.startsWith(RESERVED_PREFIX));
+          yield keys;
           cursor = next;
         } while (cursor !== '0');
       }
@@ -201,6 +218,7 @@ export class RedisStore implements MemberStore {
     this.#kept.close();
     this.#inbox.close();
     this.#redisson?.close();
+    this.#redissonLatches?.close();
     this.#topology.close();
   }
 

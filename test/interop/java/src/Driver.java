@@ -63,6 +63,8 @@ public final class Driver {
   }
 
   private Object run(Call call) throws InterruptedException {
+    if ("latch".equals(call.kind()))
+      return Latches.run(redisson.getCountDownLatch(call.names().get(0)), call.method(), call.ms());
     switch (call.method()) {
       case "owner":
         return redisson.getId() + ":" + Thread.currentThread().getId();
