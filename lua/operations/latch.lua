@@ -6,7 +6,7 @@
 -- deadline  the server's time after which it must not run
 -- count     for "set"
 -- Result    of a change, "yes", "no" or "late" (lib/latch). Otherwise { now, count, round, since, waiting,
---           outcome, recent }: `outcome` is that of the given round, and `recent` whether there are receipts
+--           outcome, traced }: `outcome` is that of the given round, and `traced` the time of the last receipt or marker
 
 -- include lib/latch-hash
 if sender.redisson then
@@ -17,7 +17,7 @@ local function use_latch(latch, action, round, id, deadline, count)
   local outcome = action == 'watch' and find_receipt(latch, round, 'zero', 'deleted')
   if outcome then
     -- Whatever the name is used for by now.
-    return { now = now(), waiting = 0, outcome = outcome, recent = true }
+    return { now = now(), waiting = 0, outcome = outcome }
   end
 
   counter.load(latch)
@@ -40,6 +40,7 @@ local function use_latch(latch, action, round, id, deadline, count)
   if action == 'watch' and latch.count and not outcome then
     add_for(WAITER_TTL_MS, latch.waiters, sender.id)
   end
+  local trace_ttl = math.max(call('PTTL', latch.receipts), call('PTTL', latch.marker))
   return {
     now = now(),
     count = latch.count,
@@ -47,6 +48,6 @@ local function use_latch(latch, action, round, id, deadline, count)
     since = latch.since,
     waiting = action == 'read' and #call('ZRANGEBYSCORE', latch.waiters, digits(now()), '+inf') or 0,
     outcome = outcome or nil,
-    recent = call('EXISTS', latch.receipts) == 1,
+    traced = trace_ttl >= 0 and now() + trace_ttl - RECEIPT_MS or nil,
   }
 end

@@ -6,15 +6,15 @@ import type { Tickets } from '../leasing/tickets';
 import { checkInteger, checkKeys, checkNoMore, readLockOptions } from '../options';
 import { onAbort } from '../signals';
 import type { LatchState } from '../state';
-import type { LatchStore, LatchView, Round } from '../stores/latches';
+import type { LatchStore, LatchView, Round, Sighting } from '../stores/latches';
 import { deleted, forgotten, timedOut } from './errors';
 
 export class NamedLatch implements CountDownLatch {
   readonly #tickets: Tickets;
   readonly #store: LatchStore;
   readonly #defaultWaitMs: number;
-  /** The server on which this object last saw the latch counting. */
-  #countingOn: string | undefined;
+  /** Where and when this object last saw the latch counting. */
+  #counting: Sighting | undefined;
 
   constructor(
     readonly name: string,
@@ -34,8 +34,8 @@ export class NamedLatch implements CountDownLatch {
       this.#note(view);
       return view.count === 0;
     }
-    const { changed, server } = await this.#tickets.query(this.name, this.#store.set(this.name, count));
-    this.#countingOn = server;
+    const { changed, sighting } = await this.#tickets.query(this.name, this.#store.set(this.name, count));
+    this.#counting = sighting;
     return changed;
   }
 
@@ -58,7 +58,7 @@ export class NamedLatch implements CountDownLatch {
   async delete(): Promise<boolean> {
     checkNoMore('delete', arguments[0]);
     const { changed } = await this.#tickets.query(this.name, this.#store.delete(this.name));
-    this.#countingOn = undefined;
+    this.#counting = undefined;
     return changed;
   }
 
@@ -117,13 +117,16 @@ export class NamedLatch implements CountDownLatch {
 
   /** An absent latch is at zero, unless there is reason to think that Redis has lost it. */
   #trusted(view: LatchView): LatchView {
-    const hasMoved = this.#countingOn !== undefined && this.#countingOn !== view.server;
-    if (view.untraced && (view.recovering || hasMoved)) throw forgotten(this.name);
+    const { count, outcome, sighting, recovering, tracedAt = 0 } = view;
+    const seen = this.#counting;
+    const isInDoubt = recovering || (seen && seen.server !== sighting?.server);
+    // An old snapshot may have traces of an earlier round.
+    if (count === 0 && !outcome && isInDoubt && tracedAt <= (seen?.at ?? 0)) throw forgotten(this.name);
     this.#note(view);
     return view;
   }
 
-  #note({ count, server }: LatchView): void {
-    this.#countingOn = count > 0 ? server : undefined;
+  #note({ count, sighting }: LatchView): void {
+    this.#counting = count > 0 ? sighting : undefined;
   }
 }

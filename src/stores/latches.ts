@@ -3,20 +3,26 @@ import type { LatchState } from '../state';
 /** What only its store can read: one setting of a latch's count, which lasts until that is zero or deleted. */
 export type Round = string | object;
 
+/** Where a latch was seen, and when by the clock there. `server` changes if the store may have lost data. */
+export interface Sighting {
+  readonly server: string;
+  readonly at: number;
+}
+
 export interface LatchView extends LatchState {
   readonly round?: Round;
   /** How the round that was asked about has ended, if it has. */
   readonly outcome?: 'zero' | 'deleted' | 'forgotten';
-  /** Changes when the store may have lost data. */
-  readonly server?: string;
-  /** Set if the latch is absent, and nothing shows how that came about. */
-  readonly untraced?: boolean;
+  /** Missing if the store cannot lose data. */
+  readonly sighting?: Sighting;
+  /** When the latch was last in use, if the store still has a trace of that. */
+  readonly tracedAt?: number;
   /** Whether the store has only just restarted or failed over. */
   readonly recovering?: boolean;
 }
 
 /** One attempt at a change. However often it is called, the change is made once and the answer is the same. */
-export type Change = () => Promise<{ readonly changed: boolean; readonly server?: string }>;
+export type Change = () => Promise<{ readonly changed: boolean; readonly sighting?: Sighting }>;
 
 /** Where latches are kept. It fails as a `Store` does. */
 export interface LatchStore {

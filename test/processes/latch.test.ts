@@ -17,6 +17,16 @@ scenario('a waiter keeps its process alive until other processes have counted do
   expect({ ...(await waiter.exited), stderr: waiter.stderr }).toEqual({ code: 0, signal: null, stderr: '' });
 });
 
+scenario('a change that no replica confirms is an error', async (scene) => {
+  const latch = scene.client({ replicas: 1, unavailableMs: 100 }).getCountDownLatch('a');
+  const unconfirmed = {
+    code: 'LOCK_UNAVAILABLE',
+    message: expect.stringContaining('0 of 1 required replicas'),
+  };
+  await expect(latch.trySetCount(1)).rejects.toMatchObject(unconfirmed);
+  await expect(latch.countDown()).rejects.toMatchObject(unconfirmed);
+});
+
 for (const redisson of [false, true]) {
   describe(`with redisson: ${redisson}`, () => {
     const options = { redisson, prefix: 'lock:' };
@@ -77,6 +87,25 @@ for (const redisson of [false, true]) {
       expect(await withoutGrace.trySetCount(1)).toBe(true);
       await direct.countDown();
       await withoutGrace.wait();
+    });
+
+    scenario('a snapshot of an earlier zero does not pass for the end of this count', async (scene) => {
+      const { latch } = await setUp(scene);
+      await latch.trySetCount(1);
+      await latch.countDown();
+      await scene.admin.save();
+      await latch.trySetCount(1);
+      await scene.server.kill();
+      await scene.server.start({ keepData: true });
+      await expect(latch.wait()).rejects.toMatchObject(FORGOTTEN);
+    });
+
+    scenario('a latch lives through a restart that keeps the data', async (scene) => {
+      const { latch, direct } = await setUp(scene);
+      await latch.trySetCount(1);
+      await scene.server.restart({ keepData: true });
+      await direct.countDown();
+      await latch.wait();
     });
 
     scenario('a waiter does not pass because the database was flushed', async (scene) => {

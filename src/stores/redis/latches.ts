@@ -1,4 +1,4 @@
-import type { Change, LatchStore, LatchView, Round } from '../latches';
+import type { Change, LatchStore, LatchView, Round, Sighting } from '../latches';
 import { StoreError } from '../store';
 import type { Batch } from './batch';
 import type { Batcher } from './batcher';
@@ -14,10 +14,10 @@ interface WireLatch {
   since?: string;
   waiting: number;
   outcome?: LatchView['outcome'];
-  recent: boolean;
+  traced?: number;
 }
 
-type RedisView = LatchView & { readonly round?: string; readonly now: number };
+type RedisView = LatchView & { readonly round?: string; readonly sighting: Sighting };
 
 /** Latches on Redis, by way of lua/operations/latch.lua. */
 export class RedisLatches implements LatchStore {
@@ -56,14 +56,13 @@ export class RedisLatches implements LatchStore {
     // A latch that such a server has evicted would pass for one at zero.
     if (link!.eviction.refusal && !found.count) throw link!.eviction.refusal;
     return {
-      now: found.now,
       count: Number(found.count ?? 0),
       ageMs: found.since ? Math.max(0, found.now - Number(found.since)) : null,
       waitingClients: found.waiting,
       round: found.round,
       outcome: found.outcome,
-      server: link!.server,
-      untraced: !found.count && !found.recent,
+      sighting: { server: link!.server, at: found.now },
+      tracedAt: found.traced,
       recovering: graceMs > 0,
     };
   }
@@ -73,16 +72,16 @@ export class RedisLatches implements LatchStore {
     const id = `${this.clientId}:${(++this.#sequence).toString(36)}`;
     let seen: RedisView | undefined;
     return async () => {
-      const { count, round = '', now, server } = (seen ??= await this.read(name));
-      if (action === 'set' ? count > 0 : count === 0) return { changed: false, server };
-      const others = [round, id, `${now + RECEIPT_MS}`, ...args];
+      const { count, round = '', sighting } = (seen ??= await this.read(name));
+      if (action === 'set' ? count > 0 : count === 0) return { changed: false, sighting };
+      const others = [round, id, `${sighting.at + RECEIPT_MS}`, ...args];
       const [answer, { confirmed, link }] = await this.#run<string>(name, action, others, true);
       if (answer === 'late') {
         const cause = new Error(`Redis took over ${RECEIPT_MS} ms to answer, and may have made the change`);
         throw new StoreError(`${cause.message}.`, cause, false, true);
       }
       if (confirmed !== true) throw confirmed || failure(new Error('a replica joined meanwhile'), true);
-      return { changed: answer === 'yes', server: link!.server };
+      return { changed: answer === 'yes', sighting: { ...sighting, server: link!.server } };
     };
   }
 
