@@ -2,7 +2,6 @@ import { LockUsageError, type LatchState, type Locks, type NamedLockState } from
 import { quote } from '../printable';
 import { showDuration } from './durations';
 import { printJson, printLines } from './output';
-import type { OutputOptions } from './queries';
 import { table } from './table';
 
 /** One row for each latch. */
@@ -23,7 +22,7 @@ export async function inspectLatch(locks: Locks, name: string, refusal: unknown)
   }
 }
 
-export async function deleteLatch(locks: Locks, name: string, { json }: OutputOptions): Promise<void> {
+export async function deleteLatch(locks: Locks, name: string, { json }: { json?: boolean }): Promise<void> {
   const deleted = await locks.getCountDownLatch(name).delete();
   if (json) printJson({ name, deleted });
   else printLines([deleted ? `Deleted latch ${quote(name)}.` : `Latch ${quote(name)} was at zero.`]);

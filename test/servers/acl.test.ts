@@ -1,4 +1,4 @@
-import { startCluster } from '../support';
+import { startCluster, until } from '../support';
 import { scenario, scenariosOn } from '../support/scenario';
 import { lineUp, useEverything } from '../support/steps';
 
@@ -29,6 +29,22 @@ scenario('everything works for a user with the least rights', async (scene) => {
   await Promise.all([latch.wait(), latch.inspect(), other.getCountDownLatch('latch').countDown()]);
   expect(await denials(scene.admin)).toEqual([]);
   expect(scene.warnings).toEqual([]);
+});
+
+scenario('a latch that is shared with Java needs two more commands and its channel', async (scene) => {
+  const user = await addUser(
+    scene.admin,
+    `${LEAST_RIGHTS} +decr +unsubscribe &redisson_countdownlatch__channel__*`,
+  );
+  const latch = scene.client({ ...user, redisson: true, prefix: 'lock:' }).getCountDownLatch('a');
+  const untilChannels = (count) =>
+    until(async () => (await scene.admin.pubsub('CHANNELS', 'redisson*')).length === count, {
+      timeoutMs: 15_000,
+    });
+  await latch.trySetCount(1);
+  await Promise.all([latch.wait(), untilChannels(1).then(() => latch.countDown())]);
+  await untilChannels(0);
+  expect(await denials(scene.admin)).toEqual([]);
 });
 
 scenariosOn(() => startCluster())('in a Cluster, one more right is enough', async (scene) => {
