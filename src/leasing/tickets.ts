@@ -33,6 +33,8 @@ export class Tickets {
   readonly #watchdog: NodeJS.Timeout;
   #heartbeat: NodeJS.Timeout;
   #sequence = 1;
+  /** Far above that of any ticket. */
+  #querySequence = 2 ** 52;
   #state: 'open' | 'draining' | 'closed' = 'open';
 
   constructor(openStore: (client: StoreClient) => Store, label: string | undefined, settings: Settings) {
@@ -125,7 +127,7 @@ export class Tickets {
     const limitMs = patience?.answerMs(unavailableMs) ?? unavailableMs;
     // The answer should show all of this client's own waiters.
     this.#relays.get(name)?.askAll();
-    const query = { sequence: this.#sequence++ };
+    const query = { sequence: this.#querySequence++ };
     registry.add(query);
     return new Promise<T>((answered, failed) => {
       retrier.start({

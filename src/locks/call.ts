@@ -30,12 +30,14 @@ export interface Member extends Wanted {
 
 /** One call of a lock's method. */
 export interface Call extends Terms {
-  readonly style: 'callback' | 'handle' | 'scope' | 'keep';
+  readonly style: 'callback' | 'handle' | 'scope' | 'run' | 'keep';
   readonly members: readonly Member[];
   readonly caller: Caller;
   readonly context: Context | undefined;
   readonly reentrant: boolean;
   readonly maxHoldMs: number;
+  /** For `hold.run`: the handle's section. */
+  readonly within?: Section;
   /** What a multi-lock has entered so far. */
   readonly gathered?: readonly Section[];
 }

@@ -27,8 +27,11 @@ export function parallelCall(
 
 /** Opens a section on one member: inside the caller's own hold if it has one, else by asking the store. */
 export function enter(runtime: Runtime, member: Member, call: Call): Promise<Section | Refusal> {
-  if (call.context && call.reentrant) {
+  if ((call.context && call.reentrant) || call.within) {
     const { section, rival } = standingOf(call.context, runtime.tickets, member.name);
+    // A run inside a run takes its turn there, and not behind it.
+    if (call.within)
+      return reenter(runtime, section?.isWithin(call.within) ? section : call.within, member, call);
     if (isRival(rival, member.mode)) throw parallelCall(member.name);
     const parent = rival?.section ?? section;
     if (parent?.owner.reentrant) return reenter(runtime, parent, member, call);
@@ -71,9 +74,10 @@ function takeFromStore(runtime: Runtime, member: Member, call: Call): Promise<Se
 export async function reenter(
   runtime: Runtime,
   parent: Section,
-  { name, mode }: Member,
+  { name, mode: wanted }: Member,
   call: Call,
 ): Promise<Section | Refusal> {
+  const mode = call.within ? parent.mode : wanted;
   const { style, caller, patience } = call;
   let stopWatching: (() => void) | undefined;
   const onWait = (turn: Section): void => void (stopWatching = watch(runtime, name, turn, call));
@@ -83,7 +87,7 @@ export async function reenter(
         mode,
         caller,
         patience,
-        counted: style !== 'keep',
+        counted: style !== 'keep' && style !== 'run',
         outlives: outlives(parent, mode, call),
         onWait,
       })) ?? new Refusal(name, patience.waitMs, undefined)
@@ -95,7 +99,7 @@ export async function reenter(
 
 /** Whether a re-entry may stay after the section above it has ended. */
 function outlives(parent: Section, mode: Mode, { style, context }: Call): boolean {
-  if (style === 'keep' || context!.keeper?.keeps(parent)) return true;
+  if (style === 'keep' || context?.keeper?.keeps(parent)) return true;
   // A lock() lasts until its unlock(), as in Java.
   if (style === 'scope') return context!.scope!.openedAt < parent.openedAt;
   // A downgrade.

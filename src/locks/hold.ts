@@ -3,12 +3,13 @@ import type { ExportOptions } from '../api/options';
 import { LockNotHeldError } from '../errors';
 import { Patience } from '../leasing/patience';
 import { checkBody, checkInteger, checkKeys, checkNoMore, checkResult } from '../options';
-import { currentContext, runInSections, standingOf, stepOutOf } from '../ownership/context';
+import { currentContext, runInSections, stepOutOf } from '../ownership/context';
 import { abandon, settleAll } from '../ownership/leaving';
 import type { Section } from '../ownership/section';
 import { onAbort, watchfulController } from '../signals';
-import { sectionsOf, type Entered, type Runtime } from './call';
+import { sectionsOf, type Call, type Entered, type Runtime } from './call';
 import { checkExportable, exportSections } from './export';
+import { enterOrKeep } from './until-end';
 
 class SectionsHold implements Hold {
   readonly #sections: readonly Section[];
@@ -136,24 +137,23 @@ export class Handle extends SectionsHold implements LockHandle {
   readonly run = async <T>(body: Body<T>, extra?: unknown): Promise<T> => {
     checkBody('run', body);
     checkNoMore('run', extra);
-    const context = currentContext();
-    const patience = new Patience(Infinity, undefined);
+    const call: Call = {
+      style: 'run',
+      members: [],
+      caller: body,
+      context: currentContext(),
+      reentrant: true,
+      patience: new Patience(Infinity, undefined),
+      leaseMs: undefined,
+      maxHoldMs: Infinity,
+      label: undefined,
+    };
     const turns: Section[] = [];
     try {
-      for (const section of this.#sections) {
-        checkOpen([section]);
-        // A run inside a run takes its turn there, and not behind it.
-        const inner = standingOf(context, section.owner.tickets, section.owner.name).section;
-        const parent = inner?.isWithin(section) ? inner : section;
-        turns.push(
-          (await parent.reenter({
-            mode: parent.mode,
-            caller: body,
-            patience,
-            counted: false,
-            outlives: false,
-          }))!,
-        );
+      for (const within of this.#sections) {
+        checkOpen([within]);
+        const member = { name: within.owner.name, mode: within.mode };
+        turns.push((await enterOrKeep(this.#runtime, member, { ...call, within })) as Section);
       }
     } catch (error) {
       await abandon(turns);

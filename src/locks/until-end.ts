@@ -36,7 +36,9 @@ function enterUnder(
   if (!keeper) return enter(runtime, member, call);
   const { section, rival } = call.reentrant ? standingOf(call.context, runtime.tickets, member.name) : {};
   // A section that was opened under this keeper is within a kept one already.
-  const isCovered = ((rival?.section ?? section)?.openedAt ?? 0) > keeper.openedAt;
+  const isCovered = [rival?.section ?? section, call.within].some(
+    (around) => around && around.openedAt > keeper.openedAt,
+  );
   return isCovered ? enter(runtime, member, call) : keep(runtime, member, call, keeper);
 }
 
@@ -47,7 +49,7 @@ async function keep(
   keeper: Keeper,
 ): Promise<Section | Refusal> {
   const { name, mode } = member;
-  const key = keyOf(runtime.tickets, name);
+  const key = call.within ? `handle ${call.within.openedAt}` : keyOf(runtime.tickets, name);
   const byKey = call.reentrant ? keeper.byKey : new Map<string, Section | Promise<unknown>>();
   let kept = byKey.get(key);
   // A parallel call is asking for it. A second request would queue behind the first until the end.

@@ -32,7 +32,10 @@ scenario('30 waiters in 3 processes enter in order of arrival, and send only hea
   const startedAt = performance.now();
   const stop = await monitor(scene.admin);
   await outlastLease(scene.admin, 5500);
-  const commands = stop().filter(({ args }) => args[1] !== 'hourglass');
+  const all = stop().filter(({ args }) => args[1] !== 'hourglass');
+  // The holder reads the memory policy again when it renews.
+  const commands = all.filter(({ args }) => args[0].toLowerCase() !== 'info');
+  expect(all.length - commands.length).toBeLessThanOrEqual(2);
   const beats = Math.ceil((performance.now() - startedAt) / HEARTBEAT_MS);
 
   expect(new Set(commands.map(({ args }) => args[0].toLowerCase()))).toEqual(new Set(['evalsha', 'ping']));

@@ -113,7 +113,7 @@ export class RedisStore implements MemberStore {
       },
       unanswered: (name) => client.listener.wake(name, 0),
       acquireUnanswered: (ticket) => this.#sweeper.acquireUnanswered(ticket),
-      kept: (ticket, { token, keepMs }) => void (options.grace && kept.add(ticket, token!, keepMs!)),
+      kept: (ticket, { token, keepMs }) => (options.grace ? kept.add(ticket, token!, keepMs!) : undefined),
     });
     this.latches = new RedisLatches(this.#batcher, client.id, () => {
       this.#acquires = true;

@@ -61,6 +61,20 @@ export function untilEnd({ it, ordered }) {
     expect(stored).toBe(20);
   });
 
+  it('keeps the turn of a run on a handle that was taken before it', async ({ locks }) => {
+    await using hold = await locks.getLock('a').acquire();
+    let stored = 0;
+    await times(5, () =>
+      locks.holdUntilEnd(async () => {
+        const pending = await hold.run(() => stored + 1);
+        await hold.run(() => nextTurn());
+        await nextTurn();
+        stored = pending;
+      }),
+    );
+    expect(stored).toBe(5);
+  });
+
   it('lasts until the outermost ends, and releases after a throw', async ({ locks }) => {
     const lock = locks.getLock('a');
     const outer = locks.holdUntilEnd(async () => {
