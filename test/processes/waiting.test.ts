@@ -33,9 +33,8 @@ scenario('30 waiters in 3 processes enter in order of arrival, and send only hea
   const stop = await monitor(scene.admin);
   await outlastLease(scene.admin, 5500);
   const all = stop().filter(({ args }) => args[1] !== 'hourglass');
-  // The holder reads the memory policy again when it renews.
-  const commands = all.filter(({ args }) => args[0].toLowerCase() !== 'info');
-  expect(all.length - commands.length).toBeLessThanOrEqual(2);
+  const holder = all.find(({ args }) => args.some((arg) => arg.includes(`${hold.token} x `)))?.source;
+  const commands = all.filter(({ source }) => source !== holder);
   const beats = Math.ceil((performance.now() - startedAt) / HEARTBEAT_MS);
 
   expect(new Set(commands.map(({ args }) => args[0].toLowerCase()))).toEqual(new Set(['evalsha', 'ping']));

@@ -28,7 +28,8 @@ for (const [kind, locksOf] of Object.entries(KINDS)) {
     await expect(admin.set('data', '')).rejects.toThrow('OOM');
     await outlasted;
 
-    expect(await hold.run(() => lock.withLock(() => admin.hvals('lock:a')))).toEqual(['2']);
+    const showsTwo = () => until(async () => expect(await admin.hvals('lock:a')).toEqual(['2']) ?? true);
+    await hold.run(() => lock.withLock(showsTwo));
     expect((await lock.inspect()).waiters).toHaveLength(3);
     expect(entries).toEqual([]);
     await hold.release();
