@@ -19,7 +19,9 @@ for (const [state, fail] of Object.entries(FAULTS)) {
       await fail(scene.deployment.servers[2]);
       await outlastLease(scene.admin, 3500);
       expect(await scene.client().getLock('a').tryAcquire()).toBeNull();
-      expect(await lock.withLock(() => scene.admin.hvals('lock:a'))).toEqual(['2']);
+      await lock.withLock(() =>
+        until(async () => expect(await scene.admin.hvals('lock:a')).toEqual(['2']) ?? true),
+      );
     });
   });
 

@@ -46,7 +46,9 @@ scenario('an exclusive hold, its waiter and the hand-over', async (scene) => {
   const ids = await clientIds(lock);
   await until(async () => (await admin.hget('lock:~baton:goods:001:state', ids.WAITER)).endsWith(' 1'));
 
-  expect(await hold.run(() => lock.withLock(() => dump(admin, ids)))).toEqual({
+  // The question travels behind the new count.
+  const dumpInside = () => lock.isLocked().then(() => dump(admin, ids));
+  expect(await hold.run(() => lock.withLock(dumpInside))).toEqual({
     'lock:goods:001 (hash, expires)': { 'HOLDER:1 MICROS x HOST PID web 1': '2' },
     'lock:~baton:goods:001:queue (zset, expires)': ['WAITER:1', 'MICROS'],
     'lock:~baton:goods:001:state (hash, expires)': {

@@ -104,8 +104,12 @@ async function useEverything(one, other) {
     await extend(60_000);
     expect(await other.getLock('a').remainingLeaseMs()).toBeGreaterThan(30_000);
     expect(await other.getLock('a').tryAcquire()).toBeNull();
-    const { holders } = await lock.withLock(() => other.getLock('a').inspect());
-    expect(holders).toMatchObject([{ count: 2, token, pid: process.pid }]);
+    // A re-entry does not wait for its count to arrive.
+    const showsTwo = async () =>
+      expect((await other.getLock('a').inspect()).holders).toMatchObject([
+        { count: 2, token, pid: process.pid },
+      ]) ?? true;
+    await lock.withLock(() => until(showsTwo));
     const names = [];
     for await (const { name } of other.list()) names.push(name);
     expect(names).toEqual(['a']);
