@@ -9,7 +9,7 @@ export interface Party {
   id: string;
   /** The lock's name. */
   name: string;
-  /** `null` for a Java Redisson holder, which records only its id. */
+  /** `null` for a Java Redisson holder or waiter, which records only its id. */
   host: string | null;
   pid: number | null;
   /** The `label` option of its client. */
@@ -43,8 +43,8 @@ export interface HoldReference {
 
 /** A caller in a lock's queue. */
 export interface Waiter extends Party {
-  /** Time since it joined the queue. */
-  ageMs: number;
+  /** Time since it joined the queue. `null` for a waiter of Java Redisson's fair lock. */
+  ageMs: number | null;
   /** What its owner holds meanwhile. Filled in once it has waited for three seconds. */
   holding: HoldReference[];
 }

@@ -29,9 +29,12 @@ local function mend_shares(lock)
   call('HDEL', lock.state, 'used')
   for _, owner in ipairs(all_owners(lock)) do
     local id, _, mode = string.match(owner, OWNER)
-    call('HSET', lock.state, 'share ' .. id, owner)
-    call('HINCRBY', lock.state, 'used', weight_of(mode))
-    call('ZADD', lock.leases, 'NX', digits(now() + lock.ttl), owner)
+    -- A Java reader has no share.
+    if id then
+      call('HSET', lock.state, 'share ' .. id, owner)
+      call('HINCRBY', lock.state, 'used', weight_of(mode))
+      call('ZADD', lock.leases, 'NX', digits(now() + lock.ttl), owner)
+    end
   end
   keep_shares(lock)
 end

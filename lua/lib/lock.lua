@@ -22,7 +22,7 @@ local function load_lock(lock)
     error(string.find(owner.err, 'WRONGTYPE') and 'foreign key' or owner.err, 0)
   end
   local mode, ttl = string.match(owner, '^[^ :]+:[^ ]+ %d+ ([^ ]+) '), call('PTTL', lock.key)
-  -- Redisson's owners are "uuid:thread". Its read/write lock, which we cannot share, adds a field "mode".
+  -- Redisson's owners are "uuid:thread". Its read/write lock, which only redisson.lua shares, adds a field "mode".
   local is_java = not mode and string.find(owner, '^%x+%-%x+%-%x+%-%x+%-%x+:%-?%d+$')
   if ttl == -1 or not (mode or is_java and call('HEXISTS', lock.key, 'mode') == 0) then
     error('foreign key')

@@ -2,7 +2,9 @@
 
 -- include lib/holders
 -- include lib/serve
--- include lib/redisson
+
+-- Hooks for taking turns with Java. Only redisson.lua sets them.
+local redisson
 
 -- Returns true if a newcomer may be admitted. `released` is whether holds have just been removed.
 local function settle(lock, released)

@@ -5,19 +5,19 @@
 -- cursor  "0" at first, then the last result. Many shares take several runs, so as not to hold up the server
 -- Result  the next cursor; "0" when done
 
+-- include lib/scan
 -- include lib/settle
 
 local function force_release(lock, before, from, cursor)
   if not lock.mode then
     return '0'
   end
-  local next_cursor, owners = unpack(call('HSCAN', lock.key, cursor, 'COUNT', 100))
+  local next_cursor, owners = scan_holders(lock, cursor, 100)
   for i = 1, #owners, 2 do
     local owner = owners[i]
     local id, token = string.match(owner, OWNER)
     if not id and from == '0' then
-      call('DEL', lock.key)
-      lock.mode = nil
+      remove_holder(lock, owner)
     elseif id and tonumber(token) >= tonumber(from) and tonumber(token) < tonumber(before) then
       remove_holder(lock, owner)
       notify(string.match(id, '^[^:]*'), { 'evicted', lock.key, id, token })

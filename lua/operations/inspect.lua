@@ -1,5 +1,6 @@
 -- Two operations that read a lock and write nothing.
 
+-- include lib/scan
 -- include lib/serve
 
 local PAGE = 200
@@ -25,7 +26,7 @@ end
 local function inspect(lock, cursor)
   local page = { now = now(), holders = {}, waiters = {} }
   if string.sub(cursor, 1, 1) ~= '(' then
-    local next_cursor, owners = unpack(call('HSCAN', lock.key, cursor, 'COUNT', PAGE))
+    local next_cursor, owners = scan_holders(lock, cursor, PAGE)
     for i = 1, #owners, 2 do
       local deadline = lock.shared and call('ZSCORE', lock.leases, owners[i])
       local ttl = deadline and deadline - now() or lock.ttl

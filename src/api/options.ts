@@ -32,7 +32,7 @@ export type LocksOptions = RedisLocksOptions &
     | {
         /** An ioredis client, its options or a URL. The library opens its own connections and never closes yours. */
         redis: Redis | Cluster | RedisOptions | URL | string;
-        /** Share locks with Java Redisson's `RLock`. The default prefix is then empty. */
+        /** Share locks with Java Redisson. The default prefix is then empty. */
         redisson?: boolean;
         quorum?: never;
       }

@@ -21,6 +21,8 @@ export interface Wanted {
   readonly mode: Mode;
   /** Whether local callers may pass one lease along. */
   readonly relays?: boolean;
+  /** Set for a side of a read/write lock. */
+  readonly side?: Mode['kind'];
 }
 
 /** One client's tickets: makes them, passes the store's notices on to them, and ends them on close. */
@@ -53,11 +55,11 @@ export class Tickets {
     this.#heartbeat = backgroundTimeout(() => this.#beat(), HEARTBEAT_MS);
   }
 
-  acquire({ name, mode, relays }: Wanted, terms: Terms, listener: WaitListener): void {
+  acquire({ name, mode, relays, side }: Wanted, terms: Terms, listener: WaitListener): void {
     if (this.#state !== 'open') return listener.failed(new LockClosedError(name));
     if (terms.patience.signal?.aborted) return listener.failed(terms.patience.signal.reason);
     const sequence = this.#sequence++;
-    const id = this.#idOf(sequence);
+    const id = this.#idOf(sequence, side === 'exclusive');
     const leaseMs = terms.leaseMs ?? this.#client.watchdogMs;
     const ticket = {
       id,
@@ -168,8 +170,8 @@ export class Tickets {
     for (const line of lines.values()) line.first?.ask('heartbeat');
   }
 
-  #idOf(sequence: number): string {
-    return `${this.id}:${sequence.toString(36)}`;
+  #idOf(sequence: number, isWriter: boolean): string {
+    return `${this.id}:${sequence.toString(36)}${(isWriter && this.store.writerMark) || ''}`;
   }
 
   /** Finds nothing for the id of an exported hold or of a name that `once` keeps, which is no longer its ticket's. */

@@ -143,6 +143,8 @@ export interface Store {
   readonly inProcess?: boolean;
   /** Missing if the store cannot keep a count. */
   readonly latches?: LatchStore;
+  /** What the ticket id of a read/write lock's writer must end in, if the store tells it from a plain lock. */
+  readonly writerMark?: string;
   /** Repeated for a queued ticket, this is the heartbeat for all of the client's tickets on that lock. */
   acquire(ticket: Ticket, ifBusy: IfBusy, reply: Reply<Grant | Queued | Busy>): void;
   /** Gives false if the hold is gone. Also records the count, and a downgrade. */

@@ -6,6 +6,7 @@ import { refusal } from './failures';
 import type { Link } from './link';
 import { SCRIPTS } from './lua-source';
 import type { Operation } from './operations';
+import { redissonKeys } from './redisson/names';
 import { bulk } from './script-call';
 import type { WireNotice } from './wire';
 
@@ -40,12 +41,12 @@ export class Batch {
 
   /** The EVALSHA or EVAL that runs it, in Redis's protocol. Called right before that is sent. */
   encode(command: 'evalsha' | 'eval', now: number, reconnected: boolean): string {
-    const { keys, sender } = this.batcher.client;
+    const { keys, sender, redisson } = this.batcher.client;
     const { operations, slot } = this;
     const { grace, eviction } = this.link!;
     this.sentAt = now;
     this.graceMs = grace.leftMs(now);
-    if (this.graceMs > 0 || eviction.needsLedger) this.script = 'manage';
+    if (this.graceMs > 0 || eviction.needsLedger || redisson) this.script = 'manage';
     const { name, first, others } = operations[0]!;
     const prefix = keys.helperPrefix(slot);
 
@@ -56,12 +57,16 @@ export class Batch {
       text += keys.encodeLocks(slot, operations);
       keyCount += 4 * operations.length;
     }
+    if (redisson) {
+      for (const { name } of operations) text += redissonKeys(keys, name, slot).map(bulk).join('');
+      keyCount += 4 * operations.length;
+    }
     if (this.script === 'batch' || this.script === 'manage') args.push(groupsOf(operations));
     else args.push(first, ...others);
     if (this.script === 'manage') args.push(`${this.graceMs || ''}`, eviction.needsLedger ? 'ledger' : '');
     if (eviction.needsLedger) [text, keyCount] = [text + bulk(`${prefix}ledger`), keyCount + 1];
     for (const arg of args) text += bulk(arg);
-    const script = SCRIPTS[this.script][command === 'eval' ? 'source' : 'sha'];
+    const script = SCRIPTS[redisson ? 'redisson' : this.script][command === 'eval' ? 'source' : 'sha'];
     return `*${3 + keyCount + args.length}\r\n${bulk(command)}${bulk(script)}${bulk(`${keyCount}`)}${text}`;
   }
 

@@ -10,8 +10,8 @@ type Parts = [string, string, string, string, string];
 /** The names of keys and channels. docs/redis-layout.md describes them. */
 export class Keys {
   readonly channelPrefix: string;
+  readonly cluster: boolean;
   readonly #prefix: string;
-  readonly #cluster: boolean;
   readonly #parts: Parts[] = [];
 
   /** @param prefix The client's `keyPrefix` and the `prefix` option, joined. */
@@ -22,7 +22,7 @@ export class Keys {
       );
     }
     this.#prefix = prefix;
-    this.#cluster = cluster;
+    this.cluster = cluster;
     this.channelPrefix = prefix + RESERVED_PREFIX;
   }
 
@@ -36,12 +36,12 @@ export class Keys {
 
   /** Operations can share a script only within a slot. Outside Cluster all is slot 0. */
   slot(name: string): number {
-    return this.#cluster ? slotOf(this.lock(name)) : 0;
+    return this.cluster ? slotOf(this.lock(name)) : 0;
   }
 
   /** What the keys other than a lock's hash begin with. The tag puts them in the slot whatever braces a name has. */
   helperPrefix(slot: number): string {
-    return this.#cluster ? `${this.channelPrefix}{${tagFor(slot)}}` : this.channelPrefix;
+    return this.cluster ? `${this.channelPrefix}{${tagFor(slot)}}` : this.channelPrefix;
   }
 
   /** The four keys of each lock or latch, in Redis's protocol. What stands between the names depends only on their length. */
@@ -55,7 +55,7 @@ export class Keys {
         continue;
       }
       const bytes = Buffer.byteLength(name);
-      const parts = this.#cluster
+      const parts = this.cluster
         ? this.#partsAround(slot, bytes)
         : (this.#parts[bytes] ??= this.#partsAround(slot, bytes));
       text += parts[0] + name + parts[1] + name + parts[2] + name + parts[3] + name + parts[4];

@@ -25,6 +25,7 @@ export interface LinkSettings extends GraceSettings {
   readonly replicas: number | undefined;
   readonly cluster: boolean;
   readonly acceptEviction: boolean;
+  readonly redisson: boolean;
   readonly warn: Warn;
   /** The key of a server's grace, given one of its slots. */
   keyOfGrace(slot: number): string;
@@ -33,8 +34,9 @@ export interface LinkSettings extends GraceSettings {
 }
 
 /** Never fails: a script that is missing is sent whole. */
-function loadScripts(connection: Connection): Promise<unknown> {
-  const loads = Object.values(SCRIPTS).map(({ source }) => connection.redis.script('LOAD', source));
+function loadScripts(connection: Connection, { redisson }: LinkSettings): Promise<unknown> {
+  const scripts = Object.values(SCRIPTS).filter((script) => redisson || script !== SCRIPTS.redisson);
+  const loads = scripts.map(({ source }) => connection.redis.script('LOAD', source));
   return connection.answer(Promise.allSettled(loads));
 }
 
@@ -136,7 +138,7 @@ export class Link {
       await connection.ready;
       await Promise.all([
         this.#replicas.count(connection),
-        loadScripts(connection),
+        loadScripts(connection, this.#settings),
         this.#examine(connection),
       ]);
       if (this.#dialled !== connection) throw connection.explain(new Error('Connection is closed.'));
@@ -190,7 +192,7 @@ export class Link {
         else this.#finish(batch, reply, !this.#needsConfirmation);
       } else if (reply.message.startsWith('NOSCRIPT')) {
         // The other scripts are gone too. Newer batches wait, so as not to overtake those that must be sent again.
-        if (!this.#paused) this.#pauseFor(loadScripts(connection));
+        if (!this.#paused) this.#pauseFor(loadScripts(connection, this.#settings));
         this.#send(connection, batch, 'eval');
       } else this.#finish(batch, failure(connection.explain(reply), true, this.#settings.cluster));
     });

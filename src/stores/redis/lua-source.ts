@@ -24,5 +24,6 @@ export const SCRIPTS = {
   release: script('release'),
   batch: script('batch'),
   manage: script('manage'),
+  redisson: script('redisson'),
   grace: script('grace'),
 };

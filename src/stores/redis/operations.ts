@@ -120,10 +120,10 @@ export function renew(batcher: Batcher, ticket: Ticket, renewal: Renewal, reply:
 
 export function release(batcher: Batcher, ticket: Ticket, how: Release, reply: Reply<true | Busy>): void {
   const { id, name, mode } = ticket;
-  const { identityOf, redisson } = batcher.client;
+  const { identityOf } = batcher.client;
   if (batcher.beating.size > 0) batcher.beating.delete(id);
-  // The shortcut keeps nothing, and does not tell Java.
-  const isPlain = how.token !== undefined && mode.kind === 'exclusive' && !how.keepMs && !redisson;
+  // The shortcut keeps nothing.
+  const isPlain = how.token !== undefined && mode.kind === 'exclusive' && !how.keepMs;
   const first = isPlain ? `${id} ${how.token} x ${identityOf(ticket)}` : id;
   const others = how.keepMs ? [`${how.keepMs}`] : [];
   const succeed = (result: string, { graceMs }: Batch): void => {

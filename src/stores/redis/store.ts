@@ -16,8 +16,9 @@ import { KeptNames } from './kept-names';
 import { RedisLatches } from './latches';
 import type { Link, LinkSettings } from './link';
 import * as operations from './operations';
-import { RedissonChannels } from './redisson';
 import { RedissonLatches } from './redisson-latches';
+import { RedissonChannels } from './redisson/channels';
+import { WRITER_MARK } from './redisson/names';
 import { SingleServer } from './single-server';
 import { Sweeper } from './sweeper';
 import type { Topology } from './topology';
@@ -39,6 +40,7 @@ export interface RedisStoreOptions {
 export class RedisStore implements MemberStore {
   readonly ordered = true;
   readonly latches: LatchStore;
+  readonly writerMark: string | undefined;
   readonly #keys: Keys;
   readonly #topology: Topology;
   readonly #batcher: Batcher;
@@ -68,6 +70,7 @@ export class RedisStore implements MemberStore {
       cluster,
       replicas: options.replicas,
       acceptEviction: options.acceptEviction,
+      redisson: options.redisson,
       graceMs: options.grace ? Math.round(roundMs + stallMs + REDIAL_ALLOWANCE_MS) : 0,
       warn: client.listener.warn,
       keyOfGrace: (slot) => `${keys.helperPrefix(slot)}grace`,
@@ -94,7 +97,8 @@ export class RedisStore implements MemberStore {
       stallMs,
       (name) => void resume(name),
     ));
-    if (options.redisson) this.#redisson = new RedissonChannels(topology, keys, cluster, stallMs, resume);
+    if (options.redisson) this.#redisson = new RedissonChannels(topology, keys, stallMs, resume);
+    if (options.redisson) this.writerMark = WRITER_MARK;
 
     const identity = wire.encodeIdentity(client.label);
     this.#batcher = new Batcher(topology, {
@@ -109,7 +113,11 @@ export class RedisStore implements MemberStore {
       replied: (notices, confirmed) => {
         // In Cluster no server was known before the first reply.
         if (this.#acquires) inbox.open();
-        if (notices) for (const notice of notices) inbox.deliver(notice, confirmed);
+        if (!notices) return;
+        for (const notice of notices) {
+          if (notice[0] === 'places') this.#redisson?.watchPlaces(keys.nameOf(notice[1]), notice[2]);
+          else inbox.deliver(notice, confirmed);
+        }
       },
       unanswered: (name) => client.listener.wake(name, 0),
       acquireUnanswered: (ticket) => this.#sweeper.acquireUnanswered(ticket),

@@ -17,12 +17,13 @@ export interface WirePage {
   cursor?: string;
   // Lua encodes an empty list as {}.
   holders: Record<number, [owner: string, count: string, ttl: number]>;
-  waiters: Record<number, [id: string, rank: string, details: WireDetails]>;
+  waiters: Record<number, [id: string, rank: string, details: WireDetails] | [javaId: string]>;
 }
 
 export type WireNotice =
   | [type: 'granted', key: string, id: string, token: string, expiresAt: string, fullLease: boolean]
   | [type: 'evicted', key: string, id: string, token: string]
+  | [type: 'places', key: string, count: number]
   | [type: 'wake', key: string, ms: number]
   | [type: 'unsettled' | 'mute', key: string, afterMs?: number];
 
@@ -47,10 +48,15 @@ function decodeParty(name: string, id: string, mode: string, identity: string): 
   return { id, name, host, pid: Number(pid), label: label.length > 0 ? label.join(' ') : null, ...described };
 }
 
+function javaParty(name: string, id: string, mode: Party['mode']): Party {
+  return { id, name, host: null, pid: null, label: null, mode };
+}
+
 function decodeOwner(name: string, owner: string): Party & { token: number | null } {
   const [id = '', token, mode, ...identity] = owner.split(' ');
+  // Java's owner is its id alone, to which the script adds an r for a reader.
   if (mode === undefined)
-    return { id, name, host: null, pid: null, label: null, mode: 'exclusive', token: null };
+    return { ...javaParty(name, id, token === 'r' ? 'shared' : 'exclusive'), token: null };
   return { ...decodeParty(name, id, mode, identity.join(' ')), token: Number(token) };
 }
 
@@ -74,9 +80,9 @@ export function decodeHolders(name: string, page: WirePage): Holder[] {
 }
 
 export function decodeWaiters(name: string, page: WirePage): Waiter[] {
-  return Object.values(page.waiters).map(([id, rank, { mode, identity, holding = [] }]) => ({
-    ...decodeParty(name, id, mode, identity),
-    ageMs: ageOf(Number(rank), page.now),
-    holding,
-  }));
+  return Object.values(page.waiters).map(([id, rank, details]) => {
+    if (!details) return { ...javaParty(name, id, 'exclusive'), ageMs: null, holding: [] };
+    const { mode, identity, holding = [] } = details;
+    return { ...decodeParty(name, id, mode, identity), ageMs: ageOf(Number(rank), page.now), holding };
+  });
 }

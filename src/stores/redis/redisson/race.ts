@@ -1,4 +1,4 @@
-import { backgroundInterval } from '../../timers';
+import { backgroundInterval } from '../../../timers';
 
 const LOSSES_BEFORE_PRESSING = 3;
 const PRESS_MS = 1;
