@@ -7,22 +7,11 @@ import { channelOf, Setting } from './setting';
 const NAME = 'shared';
 
 describe("Redisson's kinds beside ours", () => {
-  // RFencedLock never deletes its counter.
-  const setting = new Setting('single', { dataKeys: [/^redisson_lock_token:/] });
+  const setting = new Setting('single');
 
   test.each(['fenced', 'non-reentrant'])('a %s lock is shared like RLock', (kind) =>
     expectFullSharing(setting, setting.java.lock(NAME, kind), setting.locks.getLock(NAME), NAME),
   );
-
-  test('RFencedLock counts its own tokens only', async () => {
-    const java = setting.java.lock('fenced', 'fenced');
-    await java.lock();
-    await java.unlock();
-    await setting.locks.getLock('fenced').withLock(() => {});
-    await java.lock();
-    expect(await java.getToken()).toBe(2);
-    await java.unlock();
-  });
 
   test('a multi-lock of RLocks is shared member by member', () =>
     expectFullSharing(
@@ -76,40 +65,24 @@ describe("Redisson's kinds beside ours", () => {
     await java.unlock();
   });
 
-  test.each(['fair', 'spin'])(
-    'a %s lock excludes ours, but leaves our waiter to its heartbeat',
-    async (kind) => {
-      const java = setting.java.lock(NAME, kind);
-      const lock = setting.locks.getLock(NAME);
-      await expectExclusion(java, lock);
+  test('a spin lock excludes ours, but leaves our waiter to its heartbeat', async () => {
+    const java = setting.java.lock(NAME, 'spin');
+    const lock = setting.locks.getLock(NAME);
+    await expectExclusion(java, lock);
 
-      const listener = setting.redis.duplicate();
-      const heard: string[] = [];
-      listener.on('pmessage', (_pattern: string, _channel: string, message: string) => heard.push(message));
-      await listener.psubscribe(channelOf(NAME));
-      await java.lock();
-      const entering = lock.withLock(() => {});
-      await setting.untilNodeWaits(NAME);
-      await java.unlock();
-      await entering;
-      await until(() => heard.length > 0);
-      listener.disconnect();
-      // Only our own release.
-      expect(heard).toEqual(['00']);
-    },
-  );
-
-  test("a fair lock's waiter sleeps through our release, until the lease that it saw has run out", async () => {
-    const leaseMs = 2500;
-    const java = setting.java.lock(NAME, 'fair');
-    const startedAt = performance.now();
-    const hold = await setting.locks.getLock(NAME).acquire({ leaseMs });
-    const entering = java.lock();
-    await until(() => java.isAsleep());
-    await hold.release();
-    await entering;
-    expect(performance.now() - startedAt).toBeGreaterThan(leaseMs * 0.9);
+    const listener = setting.redis.duplicate();
+    const heard: string[] = [];
+    listener.on('pmessage', (_pattern: string, _channel: string, message: string) => heard.push(message));
+    await listener.psubscribe(channelOf(NAME));
+    await java.lock();
+    const entering = lock.withLock(() => {});
+    await setting.untilNodeWaits(NAME);
     await java.unlock();
+    await entering;
+    await until(() => heard.length > 0);
+    listener.disconnect();
+    // Only our own release.
+    expect(heard).toEqual(['00']);
   });
 
   test("a spin lock's waiter finds our release by polling", async () => {
@@ -123,27 +96,17 @@ describe("Redisson's kinds beside ours", () => {
   });
 
   test.each(['read', 'write'])(
-    "Redisson's %s lock enters while we hold, as it does over RLock",
+    "Redisson's %s lock enters while getLock holds, as it does over RLock",
     async (kind) => {
       const java = setting.java.lock(NAME, kind);
       for (const holder of [setting.java.lock(NAME), undefined]) {
-        await (holder?.lock() ?? setting.locks.getReadWriteLock(NAME).writeLock.acquire());
+        await (holder?.lock() ?? setting.locks.getLock(NAME).acquire());
         expect(await java.tryLock()).toBe(true);
         await java.unlock();
         await setting.redis.del(NAME);
       }
     },
   );
-
-  test.each(['read', 'write'])("we refuse a name that Redisson's %s lock holds", async (kind) => {
-    const java = setting.java.lock(NAME, kind);
-    const { readLock, writeLock } = setting.locks.getReadWriteLock(NAME);
-    await java.lock();
-    for (const lock of [readLock, writeLock]) {
-      await expect(lock.tryAcquire()).rejects.toThrow(LockUsageError);
-    }
-    await java.unlock();
-  });
 
   test('RSemaphore and our semaphore each refuse a name that the other uses', async () => {
     const java = setting.java.lock(NAME);

@@ -3,6 +3,7 @@
 //   const java = await startRedisson(deployment.description, { watchdogMs });
 //   const lock = java.lock('name', 'fair');   // each such object has a Java thread of its own
 //   await lock.lock(leaseMs); await lock.tryLock(waitMs); await lock.unlock();
+//   lock.as('read')                          // another kind, on the same thread
 //   await java.stop();
 const { execFileSync, spawn } = require('node:child_process');
 const { createInterface } = require('node:readline');
@@ -23,9 +24,9 @@ const PLAIN_METHODS = [
   'tryAcquire',
 ];
 
-async function startRedisson({ topology, nodes }, { watchdogMs = 30_000 } = {}) {
+async function startRedisson({ topology, nodes, name: primaryName }, { watchdogMs = 30_000 } = {}) {
   const urls = nodes.map(({ host, port }) => `redis://${host}:${port}`);
-  const settings = JSON.stringify({ cluster: topology === 'cluster', urls, watchdogMs });
+  const settings = JSON.stringify({ topology, primaryName, urls, watchdogMs });
   const jvm = spawn('java', [...JVM_OPTIONS, '-cp', process.env.REDISSON_CLASS_PATH, 'Driver', settings]);
   const { exited, kill } = supervise(jvm);
 
@@ -53,13 +54,15 @@ async function startRedisson({ topology, nodes }, { watchdogMs = 30_000 } = {}) 
 
   let threads = 0;
   /** @returns {any} */
-  function lock(names, kind = 'plain') {
-    const target = { thread: `${++threads}`, kind, names: [names].flat() };
+  function lock(names, kind = 'plain', thread = `${++threads}`) {
+    const target = { thread, kind, names: [names].flat() };
     return {
       ...Object.fromEntries(PLAIN_METHODS.map((method) => [method, () => send({ ...target, method })])),
       lock: (ms) => send({ ...target, method: 'lock', ms }),
       tryLock: (ms) => send({ ...target, method: 'tryLock', ms }),
       isAsleep: () => send({ thread: 'observer', method: 'isAsleep', names: [target.thread] }),
+      takeTurn: (stockKey) => send({ ...target, method: 'takeTurn', plan: { stockKey } }),
+      as: (otherKind) => lock(names, otherKind, thread),
       sell: (plan) => send({ ...target, method: 'sell', plan }),
     };
   }

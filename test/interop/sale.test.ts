@@ -1,5 +1,5 @@
 import { startChild } from '../support';
-import { Setting, STOCK_KEY, TOPOLOGIES } from './setting';
+import { Setting, STOCK_KEY } from './setting';
 
 const NAME = 'goods:001';
 
@@ -41,7 +41,7 @@ const SALES = [
   { ...BASE, title: '8 threads and 1 distant caller', threads: 8, stock: 200, holdMs: 15, latencyMs: 5 },
 ];
 
-describe.each(TOPOLOGIES)('Java threads and Node processes selling one stock (%s)', (topology) => {
+describe.each(['single', 'cluster'])('Java threads and Node processes selling one stock (%s)', (topology) => {
   const setting = new Setting(topology);
   const report: string[] = [];
   let children: any[];

@@ -21,11 +21,18 @@ async function sellOut(lock, redis, { stockKey, holdMs }) {
 }
 
 answerCalls({
+  /** Joins the queue and stays there. */
+  wait(description, name) {
+    void createLocks({ ...connect(description).options, redisson: true })
+      .getFairLock(name)
+      .acquire();
+  },
+
   async sell(description, getter, name, callers, plan) {
     const clients = connect(description);
     const locks = createLocks({ ...clients.options, redisson: true });
     try {
-      const lock = locks[getter](name);
+      const lock = getter === 'writeLock' ? locks.getReadWriteLock(name).writeLock : locks[getter](name);
       return await Promise.all(Array.from({ length: callers }, () => sellOut(lock, clients.redis, plan)));
     } finally {
       await locks.close();

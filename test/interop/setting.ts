@@ -3,7 +3,7 @@ import { createLocks, type Locks } from 'redis-baton';
 import { assertNoLeaks, connect, startDeployment, until } from '../support';
 import { startRedisson } from './redisson';
 
-export const TOPOLOGIES = ['single', 'cluster'];
+export const TOPOLOGIES = ['single', 'sentinel', 'cluster'];
 export const STOCK_KEY = 'stock';
 
 export const channelOf = (key: string) => `redisson_lock__channel:${key.includes('{') ? key : `{${key}}`}`;
@@ -17,7 +17,7 @@ export class Setting {
 
   constructor(
     topology: string,
-    { javaWatchdogMs = 120_000, dataKeys = [STOCK_KEY] as (string | RegExp)[] } = {},
+    { javaWatchdogMs = 120_000, dataKeys = [STOCK_KEY, /^redisson_lock_token:/] as (string | RegExp)[] } = {},
   ) {
     beforeAll(async () => {
       this.deployment = await startDeployment(topology);
@@ -35,6 +35,7 @@ export class Setting {
     });
     afterAll(async () => {
       await this.java?.stop();
+      this.redis?.disconnect();
       await this.deployment?.stop();
     });
   }
@@ -58,14 +59,16 @@ export class Setting {
   }
 
   /** Subscriptions of Java to a lock's channel: ours come in pairs, with a companion channel. */
-  async javaSubscriptions(key: string, command: 'NUMSUB' | 'SHARDNUMSUB') {
-    const replies = await this.#pubsub(command, channelOf(key), `~baton:${channelOf(key)}`);
+  async javaSubscriptions(key: string, command: 'NUMSUB' | 'SHARDNUMSUB', channel = channelOf(key)) {
+    const replies = await this.#pubsub(command, channel, `~baton:${channel}`);
     return replies.reduce((sum, [, all, , ours]) => sum + all - ours, 0);
   }
 
-  async untilJavaWaits(key: string) {
+  async untilJavaWaits(key: string, channel = channelOf(key)) {
     const sharded = this.deployment.topology === 'cluster' && (await this.hasShardedChannels());
-    await until(async () => (await this.javaSubscriptions(key, sharded ? 'SHARDNUMSUB' : 'NUMSUB')) > 0);
+    await until(
+      async () => (await this.javaSubscriptions(key, sharded ? 'SHARDNUMSUB' : 'NUMSUB', channel)) > 0,
+    );
   }
 
   async untilNodeWaits(name: string, count = 1) {

@@ -169,6 +169,20 @@ describe.each(TOPOLOGIES)('a lock shared with RLock (%s)', (topology) => {
   });
 
   if (topology === 'cluster') {
+    test.each(['a{b', 'a}b', 'a{}b'])(
+      'keeps %s, which Java cannot use, as a lock among Node clients',
+      async (name) => {
+        const hold = await setting.locks.getReadWriteLock(name).readLock.acquire();
+        const entering = setting
+          .open()
+          .getFairLock(name)
+          .withLock(() => 'entered');
+        await setting.untilNodeWaits(name);
+        await hold.release();
+        expect(await entering).toBe('entered');
+      },
+    );
+
     test('meets Java on sharded channels where the server has them, and else on classic ones', async () => {
       const hold = await setting.locks.getLock('kind').acquire();
       const java = setting.java.lock('kind');

@@ -17,13 +17,14 @@ import org.redisson.Redisson;
 import org.redisson.api.RLock;
 import org.redisson.api.RedissonClient;
 import org.redisson.config.Config;
+import org.redisson.config.ReadMode;
 
 /**
  * One Redisson client, worked by remote control. Its argument is Settings as JSON. Each line of stdin is a Call,
  * run on the thread that it names, and each line of stdout an Answer. It exits when stdin ends.
  */
 public final class Driver {
-  record Settings(boolean cluster, List<String> urls, long watchdogMs) {}
+  record Settings(String topology, String primaryName, List<String> urls, long watchdogMs) {}
 
   record Call(long id, String thread, String method, String kind, List<String> names, long ms, Sale.Plan plan) {}
 
@@ -36,8 +37,13 @@ public final class Driver {
 
   private Driver(Settings settings) {
     Config config = new Config().setLockWatchdogTimeout(settings.watchdogMs());
-    if (settings.cluster()) config.useClusterServers().setNodeAddresses(settings.urls());
-    else config.useSingleServer().setAddress(settings.urls().get(0));
+    switch (settings.topology()) {
+      case "cluster" -> config.useClusterServers().setNodeAddresses(settings.urls());
+      case "sentinel" ->
+          config.useSentinelServers().setMasterName(settings.primaryName()).setReadMode(ReadMode.MASTER)
+              .setSentinelAddresses(settings.urls());
+      default -> config.useSingleServer().setAddress(settings.urls().get(0));
+    }
     redisson = Redisson.create(config);
   }
 
@@ -73,6 +79,8 @@ public final class Driver {
         return null;
       case "tryLock":
         return call.ms() > 0 ? lockOf(call).tryLock(call.ms(), MILLISECONDS) : lockOf(call).tryLock();
+      case "takeTurn":
+        return takeTurn(lockOf(call), call.plan().stockKey());
       case "unlock":
         lockOf(call).unlock();
         return null;
@@ -92,6 +100,16 @@ public final class Driver {
         return new Sale(redisson, lockOf(call), call.plan()).run();
       default:
         throw new IllegalArgumentException("No method " + call.method());
+    }
+  }
+
+  /** Enters, draws the next number from a counter, and leaves. */
+  private long takeTurn(RLock lock, String counterKey) {
+    lock.lock();
+    try {
+      return redisson.getAtomicLong(counterKey).incrementAndGet();
+    } finally {
+      lock.unlock();
     }
   }
 
