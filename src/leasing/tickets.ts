@@ -59,7 +59,7 @@ export class Tickets {
     if (this.#state !== 'open') return listener.failed(new LockClosedError(name));
     if (terms.patience.signal?.aborted) return listener.failed(terms.patience.signal.reason);
     const sequence = this.#sequence++;
-    const id = this.#idOf(sequence, side === 'exclusive');
+    const id = this.#idOf(sequence, side);
     const leaseMs = terms.leaseMs ?? this.#client.watchdogMs;
     const ticket = {
       id,
@@ -81,7 +81,7 @@ export class Tickets {
 
   /** Takes over the exported hold that has `formerId`. */
   async resume(
-    { name, mode }: Wanted,
+    { name, mode, side }: Wanted,
     formerId: string,
     token: number,
     terms: Omit<Terms, 'patience'>,
@@ -90,7 +90,8 @@ export class Tickets {
     const client = this.#client;
     const pending = { sequence: this.#sequence++ };
     const leaseMs = terms.leaseMs ?? client.watchdogMs;
-    const ticket = { id: this.#idOf(pending.sequence), name, mode, leaseMs, label: terms.label, formerId };
+    const id = this.#idOf(pending.sequence, side);
+    const ticket = { id, name, mode, leaseMs, label: terms.label, formerId };
     client.registry.add(pending);
     try {
       const expiresAt = await move(client, formerId, ticket, token);
@@ -170,8 +171,13 @@ export class Tickets {
     for (const line of lines.values()) line.first?.ask('heartbeat');
   }
 
-  #idOf(sequence: number, isWriter: boolean): string {
-    return `${this.id}:${sequence.toString(36)}${(isWriter && this.store.writerMark) || ''}`;
+  /** Whether the store keeps this ticket as the writer of a read/write lock, and not as a plain lock. */
+  isWriter({ id }: Ticket): boolean {
+    return this.store.writerMark !== undefined && id.endsWith(this.store.writerMark);
+  }
+
+  #idOf(sequence: number, side: Wanted['side']): string {
+    return `${this.id}:${sequence.toString(36)}${(side === 'exclusive' && this.store.writerMark) || ''}`;
   }
 
   /** Finds nothing for the id of an exported hold or of a name that `once` keeps, which is no longer its ticket's. */

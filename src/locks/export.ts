@@ -21,7 +21,14 @@ const SECRET_BYTES = 18;
 const MAX_TEXT_BYTES = 10_000_000;
 
 /** One member of an exported hold. */
-type Entry = [name: string, token: number, kind: ModeKind, weight: number, capacity: number];
+type Entry = [
+  name: string,
+  token: number,
+  kind: ModeKind,
+  weight: number,
+  capacity: number,
+  isWriter: boolean,
+];
 
 const digest = (text: string): string => createHash('sha256').update(text).digest('base64url').slice(0, 24);
 
@@ -42,10 +49,11 @@ function decode(text: string): (Wanted & { token: number })[] {
   try {
     if (format === FORMAT && text === `${body}.${digest(body)}`) {
       const entries: Entry[] = JSON.parse(Buffer.from(members, 'base64url').toString());
-      const decoded = entries.map(([name, token, ...mode]) => ({
+      const decoded = entries.map(([name, token, kind, weight, capacity, isWriter]) => ({
         name: checkName(name),
         token,
-        mode: modeOf(...mode),
+        mode: modeOf(kind, weight, capacity),
+        side: isWriter ? kind : undefined,
       }));
       if (decoded.length > 0) return decoded;
     }
@@ -79,7 +87,14 @@ export async function exportSections(
   leaseMs: number,
 ): Promise<string> {
   const text = encode(
-    sections.map(({ owner, mode }) => [owner.name, owner.token, mode.kind, mode.weight, mode.capacity]),
+    sections.map(({ owner, mode }) => [
+      owner.name,
+      owner.token,
+      mode.kind,
+      mode.weight,
+      mode.capacity,
+      tickets.isWriter(owner.lease.ticket),
+    ]),
   );
   const id = idOf(text);
   const targets = sections.map(({ owner, mode }): Ticket => ({

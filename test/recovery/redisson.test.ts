@@ -31,6 +31,19 @@ scenario('readers and a writer are written back after a restart as Java needs th
   await expectKept(scene, holds);
 });
 
+scenario('they stay so through an export, a resume and then a restart', async (scene) => {
+  const [from, to] = [scene.client(SHARED), scene.client(SHARED)];
+  const texts = await Promise.all(
+    (await holdBothSides(from)).map((hold) => hold.export({ leaseMs: 30_000 })),
+  );
+  await expectKept(scene, []);
+  const holds = await Promise.all(texts.map((text) => to.resume(text)));
+  await expectKept(scene, []);
+  await scene.server.restart();
+  await untilGranting(to);
+  await expectKept(scene, holds);
+});
+
 scenariosOn(() => startSingle({ args: ['--maxmemory', '100mb', '--maxmemory-policy', 'volatile-ttl'] }))(
   'readers and a writer are put back after an eviction as Java needs them',
   async (scene) => {

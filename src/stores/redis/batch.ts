@@ -58,7 +58,7 @@ export class Batch {
       keyCount += 4 * operations.length;
     }
     if (redisson) {
-      for (const { name } of operations) text += redissonKeys(keys, name, slot).map(bulk).join('');
+      for (const operation of operations) text += redissonKeys(keys, operation, slot).map(bulk).join('');
       keyCount += 4 * operations.length;
     }
     if (this.script === 'batch' || this.script === 'manage') args.push(groupsOf(operations));

@@ -11,7 +11,13 @@ function tagged(key: string): string {
 }
 
 /** In the order in which lua/redisson/lock.lua takes them. */
-export function redissonKeys(keys: Keys, name: string, slot: number): string[] {
+export function redissonKeys(
+  keys: Keys,
+  { name, verb }: { name: string; verb: string },
+  slot: number,
+): string[] {
+  // A latch has none of these, and its user needs no right to them.
+  if (verb === 'latch') return Array<string>(4).fill(keys.lock(name));
   const tag = tagged(keys.lock(name));
   const names = [
     `redisson_lock_queue:${tag}`,
