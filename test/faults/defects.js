@@ -18,9 +18,7 @@ const DEFECTS = {
   ],
   'once keeps nothing': [[LUA, /if keep then/g, 'if false then']],
   'locks are granted during the grace': [[LUA, /sender.grace = tonumber\(ARGV\[3\]\)/g, '']],
-  'holds are not written back': [
-    [LUA, /add_holder\(lock, id, token, mode, identity, math.max\(own and left or 0, ttl\), count\)/g, ''],
-  ],
+  'holds are not written back': [['stores/redis/operations.js', 'if (!leftMs ||', 'if (true ||']],
   'the queue is served from its tail': [
     [LUA, /'ZRANGE', lock.queue, '0', '1'/g, "'ZREVRANGE', lock.queue, '0', '1'"],
   ],

@@ -7,7 +7,7 @@ const FIELDS = {
   queued: ['id', 'resource', 'weight', 'calledAt', 'leaseMs', 'givesUpAt'],
   entered: ['id', 'resource', 'weight', 'calledAt', 'leaseMs', 'token', 'origin'],
   exited: ['id', 'awakeAt', 'keepMs'],
-  lost: ['id', 'awakeAt'],
+  lost: ['id', 'awakeAt', 'gone'],
   ended: ['id', 'failed'],
   alive: ['awakeAt'],
   stalled: ['since'],

@@ -66,7 +66,7 @@ class Recorder {
       for (const { id } of claims) this.write(type, { id, awakeAt: this.#pulse.awakeAt(), ...more });
     };
     const stopAsking = () => claims.forEach((claim) => this.#arrivalsAt(claim.name).remove(claim));
-    const onLost = () => writeAll('lost');
+    const onLost = () => writeAll('lost', { gone: signal.reason.reason === 'gone' });
     let signal;
     for (const claim of claims) this.#arrivalsAt(claim.name).add(claim);
     return {

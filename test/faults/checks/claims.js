@@ -19,6 +19,8 @@ class Claim {
   keepMs = 0;
   /** Whether the call ended in a loss or an outage. */
   failed = 0;
+  /** Whether it was lost because Redis no longer had it. */
+  gone = 0;
   relayed = false;
 
   constructor(worker, { id, weight, calledAt, leaseMs }) {
@@ -53,7 +55,7 @@ function readWorker({ name, place, path }, resources) {
     else if (type === 'entered')
       Object.assign(claim, { enteredAt: time, token: record.token, origin: record.origin });
     else if (type === 'exited') Object.assign(claim, { exitedAt: time, keepMs: record.keepMs });
-    else if (type === 'lost') claim.lostAt = time;
+    else if (type === 'lost') Object.assign(claim, { lostAt: time, gone: record.gone });
     else if (open.delete(id)) Object.assign(claim, { endedAt: time, failed: record.failed });
     if (type === 'exited' || type === 'lost') claim.awakeAt ||= record.awakeAt;
   }

@@ -6,6 +6,7 @@ const { checkExclusion } = require('./exclusion');
 const { Excuses } = require('./excuses');
 const { checkOrder } = require('./order');
 const { checkRelay } = require('./relay');
+const { checkSurvival } = require('./survival');
 const { checkTokens } = require('./tokens');
 const { checkUpdates } = require('./updates');
 const { untoldUntil, validUntil } = require('./validity');
@@ -30,6 +31,7 @@ function checkHistory({ histories, faults, counters, ordered }, findings) {
     for (const check of [checkTokens, checkRelay, ...(ordered ? [checkOrder] : [])]) {
       check({ ...resource, holds: granted }, excuses, findings);
     }
+    checkSurvival({ ...resource, holds }, faults, workers, findings);
     checkUpdates(resource, counters[resource.index], findings);
   }
   checkAvailability(resources, faults, findings);
