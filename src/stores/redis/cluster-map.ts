@@ -3,6 +3,7 @@ import { inRootContext } from '../../timers';
 import { Connection, type Dial } from './connection';
 import { Link, type LinkSettings } from './link';
 import type { Topology } from './topology';
+import { addressOf, askOnce, isCarried, throughNat, type Address, type Witnesses } from './witnesses';
 
 const REDISCOVER_MS = 250;
 
@@ -14,7 +15,10 @@ interface Seeded {
   resolveStartupNodeHostnames(): Promise<RedisOptions[]>;
 }
 
-const addressOf = ({ host, port }: Node): string => `${host}:${port}`;
+/** The primary and then its replicas, as they announce themselves. */
+function nodesOf([, , ...nodes]: SlotRange, source: Node): Address[] {
+  return nodes.map(([host, port]) => ({ host: host || source.host!, port }));
+}
 
 /**
  * A Redis Cluster. Requests go straight to its nodes: the routing of ioredis repeats commands, and would not
@@ -26,6 +30,8 @@ export class ClusterMap implements Topology {
   #links = new Map<string, Link>();
   #slots: Link[] = [];
   #nodes: Node[] = [];
+  /** By the address of each primary: where it is reached, and what its replicas announce. */
+  #shards = new Map<string, { primary: Address; replicas: Address[] }>();
   #seeds: RedisOptions[] = [];
   #scout: Connection | undefined;
   #discovery: Promise<void> | undefined;
@@ -35,6 +41,11 @@ export class ClusterMap implements Topology {
   constructor(cluster: Cluster, settings: LinkSettings) {
     this.#cluster = cluster;
     this.#settings = settings;
+  }
+
+  /** Connecting gets twice this time. */
+  get #stallMs(): number {
+    return (this.#cluster.options.slotsRefreshTimeout ?? 1000) / 2;
   }
 
   link(slot: number): Link | undefined {
@@ -86,9 +97,7 @@ export class ClusterMap implements Topology {
   }
 
   async #ask(node: Node): Promise<void> {
-    // Connecting gets twice this time.
-    const stallMs = (this.#cluster.options.slotsRefreshTimeout ?? 1000) / 2;
-    const scout = (this.#scout = new Connection(this.#dialFor(node), stallMs, () => {}));
+    const scout = (this.#scout = new Connection(this.#dialFor(node), this.#stallMs, () => {}));
     try {
       await scout.ready;
       const ranges = (await scout.answer(scout.redis.cluster('SLOTS'))) as SlotRange[];
@@ -100,21 +109,23 @@ export class ClusterMap implements Topology {
   }
 
   #adopt(ranges: SlotRange[], source: Node): void {
-    const { natMap } = this.#cluster.options;
     const links = new Map<string, Link>();
     const before = this.#slots;
     this.#slots = Array.from({ length: 16_384 });
     this.#nodes = [];
-    for (const [first, last, ...announced] of ranges) {
-      const nodes = announced.map(([host, port]) => {
-        const node = { host: host || source.host, port };
-        return (typeof natMap === 'function' ? natMap(addressOf(node)) : natMap?.[addressOf(node)]) ?? node;
-      });
+    this.#shards = new Map();
+    for (const range of ranges) {
+      const [first, last] = range;
+      const announced = nodesOf(range, source);
+      const nodes = announced.map((node) => this.#reach(node));
       const address = addressOf(nodes[0]!);
       const link =
-        links.get(address) ?? this.#links.get(address) ?? new Link(this.#dialFor(nodes[0]!), this.#settings);
+        links.get(address) ??
+        this.#links.get(address) ??
+        new Link(this.#dialFor(nodes[0]!), this.#settings, this.#witnessesOf(address));
       if (!links.has(address)) this.#nodes.push(...nodes);
       links.set(address, link);
+      this.#shards.set(address, { primary: nodes[0]!, replicas: announced.slice(1) });
       this.#slots.fill(link, first, last + 1);
       // Resharding takes a node's lowest slots first.
       link.slot = last;
@@ -126,6 +137,34 @@ export class ClusterMap implements Topology {
       gone.close();
     }
     this.#links = links;
+  }
+
+  #reach(announced: Address): Address {
+    return throughNat(announced, this.#cluster.options.natMap);
+  }
+
+  #witnessesOf(address: string): Witnesses {
+    return {
+      dial: (replica) => this.#dialFor(this.#reach(replica)),
+      voters: {
+        name: "the Cluster's primaries",
+        replicas: async () => this.#shards.get(address)?.replicas,
+        standBy: () => this.#isBackedByMajority(address),
+      },
+    };
+  }
+
+  #isBackedByMajority(address: string): Promise<boolean> {
+    // The map drops a replica that has failed.
+    this.doubt();
+    const shards = [...this.#shards.values()];
+    let backers = 0;
+    const votes = shards.map(async ({ primary: voter }) => {
+      const ranges = await askOnce(this.#dialFor(voter), this.#stallMs, (redis) => redis.cluster('SLOTS'));
+      const owners = (ranges as SlotRange[]).map((range) => this.#reach(nodesOf(range, voter)[0]!));
+      return owners.map(addressOf).includes(address) && ++backers > shards.length / 2;
+    });
+    return isCarried(votes);
   }
 
   /** Reads the application's settings anew for each connection, since credentials rotate. */

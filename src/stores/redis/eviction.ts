@@ -1,6 +1,6 @@
 import { StoreError } from '../store';
 import type { Connection } from './connection';
-import { infoField } from './replicas';
+import { infoField } from './replication';
 
 const RECHECK_MS = 2000;
 

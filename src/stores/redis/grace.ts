@@ -3,7 +3,7 @@ import { StoreError } from '../store';
 import type { Connection } from './connection';
 import { isReply } from './failures';
 import { SCRIPTS } from './lua-source';
-import { infoField } from './replicas';
+import { infoField } from './replication';
 
 /** A restart changes `runId`, and a promotion `promotedFrom`. */
 interface Identity {

@@ -7,12 +7,14 @@ import { Eviction } from './eviction';
 import { failure, isReply, refusal } from './failures';
 import { Grace, type GraceSettings } from './grace';
 import { SCRIPTS } from './lua-source';
-import { infoField, Replicas, type AskSentinels } from './replicas';
+import { Replicas } from './replicas';
+import { infoField } from './replication';
 import { ScriptCall } from './script-call';
+import type { Witnesses } from './witnesses';
 
 const REDIAL_MS = 40;
 const KEPT_OUT_MS = 2000;
-const SUSPECT_MS = 1000;
+const SUSPECT_MS = 400;
 // As long as a waiter lasts without a heartbeat.
 const RECONNECTED_MS = 5000;
 // A request waits behind at most this many heartbeats, which take Redis about 10 ms.
@@ -68,16 +70,16 @@ export class Link {
   #reconnectedAt = -Infinity;
   #closed = false;
 
-  constructor(dial: Dial, settings: LinkSettings, askSentinels?: AskSentinels) {
+  constructor(dial: Dial, settings: LinkSettings, witnesses: Witnesses) {
     this.dial = dial;
     this.#settings = settings;
     this.grace = new Grace(settings, () => settings.keyOfGrace(this.slot));
     this.eviction = new Eviction(settings.acceptEviction);
-    this.#replicas = new Replicas(settings.replicas, settings.warn, askSentinels);
+    this.#replicas = new Replicas(settings.replicas, settings.warn, witnesses);
   }
 
   get #needsConfirmation(): boolean {
-    return this.#replicas.required > 0;
+    return this.#replicas.mustConfirm;
   }
 
   /** Whether a grant from the queue counts as it is: no replica must confirm it, and no ledger record it. */
@@ -181,8 +183,7 @@ export class Link {
 
   #send(connection: Connection, batch: Batch, command: 'evalsha' | 'eval'): void {
     const now = Math.floor(performance.now());
-    // A failure here is the connection's, and fails the batch too.
-    if (batch.claims && this.#replicas.isRecountDue()) this.#replicas.count(connection).catch(() => {});
+    if (batch.claims) this.#replicas.recountIfDue(connection);
     if (batch.claims) this.eviction.recheck(connection, now);
     const request = batch.encode(command, now, now - this.#reconnectedAt < RECONNECTED_MS);
     const call = new ScriptCall(request, (reply) => {
@@ -209,8 +210,7 @@ export class Link {
         this.#nextWait = undefined;
         const error = await this.#replicas.confirm(connection);
         // The server may have been replaced. Connecting anew asks Sentinel or DNS, and counts the replicas.
-        const isStale = this.#replicas.isSuspect && performance.now() - this.#connectedAt > SUSPECT_MS;
-        if (error || isStale) connection.end(error?.cause);
+        if (error && performance.now() - this.#connectedAt > SUSPECT_MS) connection.end(error.cause);
         return error ?? true;
       }));
   }

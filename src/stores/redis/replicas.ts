@@ -2,61 +2,67 @@ import type { Warn } from '../../events';
 import { StoreError } from '../store';
 import type { Connection } from './connection';
 import { failure, isReply, refusal } from './failures';
+import { Inquiry } from './inquiry';
+import { historyIn } from './replication';
+import { Roll } from './roll';
+import type { Witnesses } from './witnesses';
 
 const WAIT_MS = 500;
 const RECOUNT_MS = 2000;
-// Longer than Sentinels take to agree on a promotion, and than a Cluster node takes to hear of one.
-const GRACE_MS = 3000;
+// Longer than the time between counts, so that a client at work has the next verdict before it needs it.
+const CONSENT_MS = 3000;
+const OBJECTION_MS = 200;
 
-export function infoField(info: string, field: string): string | undefined {
-  return new RegExp(`^${field}:(.*?)\\r?$`, 'm').exec(info)?.[1];
+/** Lasts while replicas are missing, and begins anew whenever one more is. */
+interface Doubt {
+  readonly since: number;
+  verdict?: { objection: string | undefined; until: number };
+  inquiry?: Promise<string | undefined>;
 }
 
-/** `online` leaves out replicas that are still copying the data; `prompt` also those that have gone quiet. */
-function countIn(info: string, hadReplicas: boolean): { online: number; prompt: number } {
-  const listed = [...info.matchAll(/^slave\d+:.*state=(\w+),offset=(\d+),lag=(\d+)/gm)];
-  // A first replica is "online" while it still loads what it has copied.
-  const mustHaveAcknowledged = !hadReplicas && infoField(info, 'master_repl_offset') !== '0';
-  const ready = listed.filter(
-    ([, state, offset]) => state === 'online' && !(mustHaveAcknowledged && offset === '0'),
-  );
-  // Some managed services give the number but no list.
-  const online = Number(infoField(info, 'connected_slaves') ?? 0) - (listed.length - ready.length);
-  return { online, prompt: ready.filter(([, , , lag]) => Number(lag) <= 1).length };
-}
-
-/** Under Sentinel: asks how many replicas the primary should have. */
-export type AskSentinels = () => Promise<number>;
-
-/** How many replicas of one server must have a write before it counts, and asking them. */
+/**
+ * Whether the writes to one primary count. They do if every replica has them, since then none has been promoted
+ * and any may be. With fewer, they count only while an inquiry finds no objection.
+ */
 export class Replicas {
-  required: number;
+  #required: number;
   #pinned: boolean;
-  readonly #warn: Warn;
   #countedAt = -Infinity;
-  readonly #askSentinels: AskSentinels | undefined;
-  #server: { id: string | undefined; most: number; shortSince?: number } | undefined;
+  #doubt: Doubt | undefined;
+  readonly #warn: Warn;
+  readonly #hasVoters: boolean;
+  readonly #roll = new Roll();
+  readonly #inquiry: Inquiry;
 
-  constructor(pinned: number | undefined, warn: Warn, askSentinels?: AskSentinels) {
-    this.#askSentinels = askSentinels;
-    this.required = pinned ?? 0;
+  constructor(pinned: number | undefined, warn: Warn, witnesses: Witnesses) {
+    this.#required = pinned ?? 0;
     this.#pinned = pinned !== undefined;
     this.#warn = warn;
+    this.#hasVoters = witnesses.voters !== undefined;
+    this.#inquiry = new Inquiry(this.#roll, witnesses);
   }
 
-  /** Under Sentinel, a primary that is short of a replica may be cut off, and about to be replaced by it. */
-  get isSuspect(): boolean {
-    return this.#askSentinels !== undefined && this.required < (this.#server?.most ?? 0);
+  get mustConfirm(): boolean {
+    return this.#required > 0 || this.#doubt !== undefined;
+  }
+
+  get #expected(): number {
+    return Math.max(this.#roll.members.length, this.#inquiry.candidates.length);
   }
 
   /** Replicas come and go, so a client at work counts them again every so often. */
-  isRecountDue(): boolean {
-    return !this.#pinned && performance.now() - this.#countedAt > RECOUNT_MS;
+  recountIfDue(connection: Connection): void {
+    if (this.#pinned || performance.now() - this.#countedAt < RECOUNT_MS) return;
+    // A failure here is the connection's, and fails the request that follows too.
+    this.count(connection)
+      .then(() => this.#doubt && this.#inquire(connection, this.#doubt))
+      .catch(() => {});
   }
 
-  async count(connection: Connection): Promise<void> {
+  /** @param confirmed How many had a write that all should have had. */
+  async count(connection: Connection, confirmed?: number): Promise<void> {
     if (this.#pinned) return;
-    const now = (this.#countedAt = performance.now());
+    this.#countedAt = performance.now();
     let info: string;
     try {
       info = await connection.answer(connection.redis.info('replication'));
@@ -65,36 +71,55 @@ export class Replicas {
       throw error;
     }
 
-    const id = infoField(info, 'master_replid');
-    if (this.#server === undefined || this.#server.id !== id) {
-      this.required = (await this.#askSentinels?.()) ?? 0;
-      this.#server = { id, most: 0 };
+    const isNew = !this.#roll.history || this.#roll.history.id !== historyIn(info).id;
+    if (isNew && this.#hasVoters) {
+      await this.#inquiry.listCandidates();
+      this.#roll.clear();
     }
-    const server = this.#server;
-    const { online, prompt } = countIn(info, server.most > 0);
-    server.most = Math.max(server.most, online);
-    // Sentinel promotes a replica without telling the primary, and the others go on confirming its writes.
-    // So there every prompt replica must confirm, and a primary that has lost them all grants nothing.
-    const wanted = this.#askSentinels ? Math.max(prompt, Math.min(server.most, 1)) : Math.min(online, 1);
-    // The replica that is missing may be the new primary, so the number comes down only after a while.
-    if (wanted < this.required && now - (server.shortSince ??= now) < GRACE_MS) return;
-    server.shortSince = undefined;
-    this.required = wanted;
+    if (this.#pinned) return;
+    const hasFallen = this.#roll.update(info, confirmed);
+    this.#required = this.#roll.keepingUp;
+    if (this.#required >= this.#expected) this.#doubt = undefined;
+    else if (isNew || hasFallen || !this.#doubt) {
+      this.#doubt = { since: performance.now() };
+      this.#inquiry.forgetAnswers();
+    }
   }
 
   /** Asks about all writes so far on this connection. Gives the error to fail them with, if any. */
   async confirm(connection: Connection): Promise<StoreError | undefined> {
-    const { required } = this;
+    const required = this.#required;
+    let confirmed = 0;
     try {
-      const confirmed = Number(await connection.answer(connection.redis.wait(required, WAIT_MS)));
-      if (confirmed >= required) return undefined;
-      const cause = new Error(`${confirmed} of ${required} required replicas confirmed the write`);
-      return new StoreError(`${cause.message}. Check the replicas of this Redis.`, cause, true, true);
+      if (required > 0) confirmed = Number(await connection.answer(connection.redis.wait(required, WAIT_MS)));
     } catch (error) {
-      if (this.#doWithout('WAIT', error as Error)) return undefined;
-      const { message, cause, transient } = failure(error as Error, true);
-      return new StoreError(message, cause, transient, true);
+      return this.#doWithout('WAIT', error as Error) ? undefined : unanswered(error as Error);
     }
+    if (confirmed >= required && !this.#doubt) return undefined;
+    if (this.#pinned) return confirmed < required ? unconfirmed(confirmed, required) : undefined;
+
+    let verdict = this.#doubt?.verdict;
+    if (confirmed < required || !verdict || performance.now() > verdict.until) {
+      verdict = undefined;
+      try {
+        await this.count(connection, confirmed < required ? confirmed : undefined);
+      } catch (error) {
+        return unanswered(error as Error);
+      }
+    }
+    // The count may show that all replicas are there again, but they have not all confirmed this write.
+    if (!this.#doubt) return this.confirm(connection);
+    const objection = verdict ? verdict.objection : await this.#inquire(connection, this.#doubt);
+    return objection === undefined ? undefined : unconfirmed(confirmed, this.#expected, objection);
+  }
+
+  #inquire(connection: Connection, doubt: Doubt): Promise<string | undefined> {
+    return (doubt.inquiry ??= this.#inquiry.objection(connection, doubt.since).then((objection) => {
+      doubt.inquiry = undefined;
+      doubt.verdict = { objection, until: performance.now() + (objection ? OBJECTION_MS : CONSENT_MS) };
+      if (!objection) this.#roll.forgetLongGone();
+      return objection;
+    }));
   }
 
   /** Goes on without replicas if the server lacks a command, unless the user asked for them. */
@@ -102,7 +127,8 @@ export class Replicas {
     if (this.#pinned || !isReply(error) || refusal(error).transient || /NOAUTH/.test(error.message))
       return false;
     this.#pinned = true;
-    this.required = 0;
+    this.#required = 0;
+    this.#doubt = undefined;
     this.#warn(
       'REPLICAS_UNKNOWN',
       `Redis refuses ${command} (${error.message}), so locks are not confirmed by replicas and a failover ` +
@@ -110,4 +136,16 @@ export class Replicas {
     );
     return true;
   }
+}
+
+function unconfirmed(confirmed: number, required: number, objection?: string): StoreError {
+  const count = `${confirmed} of ${required} required replicas confirmed the write`;
+  const cause = new Error(objection ? `${count}, and ${objection}` : count);
+  return new StoreError(`${cause.message}. Check the replicas of this Redis.`, cause, true, true);
+}
+
+/** Whatever kept the replicas from being asked, the write itself may have run. */
+function unanswered(error: Error): StoreError {
+  const { message, cause, transient } = failure(error, true);
+  return new StoreError(message, cause, transient, true);
 }

@@ -1,16 +1,31 @@
+import { lookup } from 'node:dns/promises';
 import { Redis, type RedisOptions, type SentinelAddress } from 'ioredis';
-import { Connection } from './connection';
+import type { Connection } from './connection';
+import { askOnce, isCarried, throughNat, type Address, type Voters } from './witnesses';
 
-type Address = Partial<SentinelAddress>;
+const STALL_MS = 500;
+// Sentinels ping each other every second.
+const IN_TOUCH_MS = 2000;
+
+type Sentinel = Partial<SentinelAddress>;
 
 /** The Sentinels that a client was given or has since been told of, which ioredis keeps private. */
-function knownTo(redis: Redis | undefined): Address[] {
-  const client = redis as { connector?: { sentinelIterator?: { sentinels: Address[] } } } | undefined;
+function knownTo(redis: Redis | undefined): Sentinel[] {
+  const client = redis as { connector?: { sentinelIterator?: { sentinels: Sentinel[] } } } | undefined;
   return client?.connector?.sentinelIterator?.sentinels ?? [];
 }
 
+/** Sentinel describes a server as a flat list of names and values. */
+const fieldOf = (fields: string[], name: string): string => fields[fields.indexOf(name) + 1]!;
+
+async function leadsTo({ host, port }: Address, { redis: { stream } }: Connection): Promise<boolean> {
+  if (Number(port) !== stream.remotePort) return false;
+  return (await lookup(host, { all: true })).some(({ address }) => address === stream.remoteAddress);
+}
+
 /** The Sentinels of the application's client. */
-export class Sentinels {
+export class Sentinels implements Voters {
+  readonly name = 'the Sentinels';
   readonly #redis: Redis;
   #lastClient: Redis | undefined;
   #dials = 0;
@@ -28,19 +43,43 @@ export class Sentinels {
     }));
   }
 
-  /**
-   * How many live replicas the Sentinels know of. A primary that has just been replaced no longer counts its
-   * successor, while a Sentinel that has not heard of the change still does.
-   */
-  countReplicas(stallMs: number): Promise<number> {
-    // An ACL may keep this from us. The primary's own count is then all there is.
-    return Promise.any(this.#addresses().map((address) => this.#askForReplicas(address, stallMs))).catch(
-      () => 0,
+  async replicas(): Promise<Address[] | undefined> {
+    const lists = this.#addresses().map((sentinel) =>
+      this.#ask(sentinel, (redis, name) => redis.call('SENTINEL', 'SLAVES', name) as Promise<string[][]>),
     );
+    // An ACL may keep this from us. The primary's own list is then all there is.
+    const replicas = await Promise.any(lists).catch(() => undefined);
+    return replicas?.map((fields) => ({
+      host: fieldOf(fields, 'ip'),
+      port: Number(fieldOf(fields, 'port')),
+    }));
+  }
+
+  /** Asks only what ioredis asks to find the primary. */
+  standBy(primary: Connection, since: number): Promise<boolean> {
+    const { natMap, sentinels } = this.#redis.options;
+    const backers = new Set<unknown>();
+    const votes = this.#addresses().map(async (sentinel) => {
+      const [[host, port], peers] = await this.#ask(sentinel, (redis, name) =>
+        Promise.all([
+          redis.call('SENTINEL', 'GET-MASTER-ADDR-BY-NAME', name) as Promise<[string, string]>,
+          (redis.call('SENTINEL', 'SENTINELS', name) as Promise<string[][]>).catch(() => undefined),
+        ]),
+      );
+      if (!(await leadsTo(throughNat({ host, port: Number(port) }, natMap), primary))) return false;
+      if (!peers) return backers.add(sentinel).size > sentinels!.length / 2;
+      // One Sentinel may have several addresses, but no two have the same peers.
+      backers.add(String(peers.map((peer) => fieldOf(peer, 'runid')).sort()));
+      // The client may reach only one. That one speaks for those it is in touch with, who would tell it of a failover.
+      const recentMs = Math.min(performance.now() - since - STALL_MS, IN_TOUCH_MS);
+      const inTouch = peers.filter((peer) => Number(fieldOf(peer, 'last-ok-ping-reply')) < recentMs);
+      return Math.max(backers.size, 1 + inTouch.length) > (1 + peers.length) / 2;
+    });
+    return isCarried(votes);
   }
 
   /** The listed ones take turns at the head, since one may be frozen or out of date. The others may be out of reach. */
-  #addresses(): Address[] {
+  #addresses(): Sentinel[] {
     const listed = this.#redis.options.sentinels!;
     const first = (this.#dials - 1) % listed.length;
     const all = [
@@ -52,29 +91,19 @@ export class Sentinels {
     return [...new Map(all.map((address) => [`${address.host}:${address.port ?? 26379}`, address])).values()];
   }
 
-  async #askForReplicas({ host, port = 26379 }: Address, stallMs: number): Promise<number> {
+  #ask<T>(
+    { host, port = 26379 }: Sentinel,
+    question: (redis: Redis, name: string) => Promise<T>,
+  ): Promise<T> {
     const { name = '', sentinelUsername, sentinelPassword, sentinelTLS } = this.#redis.options;
-    const connection = new Connection(
+    return askOnce(
       (options) => ({
         redis: this.#redis.duplicate({ ...options, sentinels: undefined, host, port, tls: sentinelTLS }),
         logins: [{ username: sentinelUsername, password: sentinelPassword }],
         db: 0,
       }),
-      stallMs,
-      () => {},
+      STALL_MS,
+      (redis) => question(redis, name),
     );
-    try {
-      await connection.ready;
-      const replicas = (await connection.answer(
-        connection.redis.call('SENTINEL', 'SLAVES', name),
-      )) as string[][];
-      const live = replicas.filter(
-        (fields) => !/down|disconnected/.test(fields[fields.indexOf('flags') + 1]!),
-      );
-      // Right after a failover none is connected yet, and the primary at hand may be the old one.
-      return Math.max(live.length, Math.min(replicas.length, 1));
-    } finally {
-      connection.end();
-    }
   }
 }

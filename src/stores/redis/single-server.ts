@@ -1,13 +1,35 @@
+import { isIP } from 'node:net';
 import { Redis } from 'ioredis';
 import { StoreError } from '../store';
 import type { Dial } from './connection';
 import { Link, type LinkSettings } from './link';
 import { Sentinels } from './sentinels';
 import type { Topology } from './topology';
+import { throughNat, type Address } from './witnesses';
 
 /** A database chosen with `select()` is not among the options, and ioredis sets it aside while it reconnects. */
 function databaseOf(redis: Redis & { prevCondition?: Redis['condition'] }): number {
   return (redis.prevCondition ?? redis.condition)?.select ?? redis.options.db ?? 0;
+}
+
+const isLoopback = (host = 'localhost'): boolean => /^(localhost$|::1$|(::ffff:)?127\.)/.test(host);
+
+/** A replica is reached as its primary is: with the same login, and over TLS if that is. */
+function dialReplica(redis: Redis, announced: Address): Dial | undefined {
+  const { natMap, sentinels, enableTLSForSentinelMode, host: name, path } = redis.options;
+  const address = throughNat(announced, natMap);
+  // A distant primary means its own machine by that. Whatever listens on ours must not get the password.
+  const isNear = sentinels ? sentinels.some(({ host }) => isLoopback(host)) : path || isLoopback(name);
+  if (address === announced && isLoopback(address.host) && !isNear) return undefined;
+  let { tls } = redis.options;
+  if (sentinels && !enableTLSForSentinelMode) tls = undefined;
+  // A primary lists its replicas by IP address, while certificates are made out to names.
+  if (tls && !sentinels && name && !isIP(name) && isIP(address.host)) tls = Object.assign({ servername: name }, tls);
+  return (options) => ({
+    redis: redis.duplicate({ ...options, ...address, tls, sentinels: undefined, path: undefined }),
+    logins: [redis.options],
+    db: 0,
+  });
 }
 
 /** One server, reached directly or through Sentinel. */
@@ -26,7 +48,10 @@ export class SingleServer implements Topology {
       logins: [redis.options],
       db: (this.#db ??= databaseOf(redis)),
     });
-    this.#link = new Link(dial, settings, sentinels && (() => sentinels.countReplicas(settings.stallMs)));
+    this.#link = new Link(dial, settings, {
+      dial: (replica) => dialReplica(redis, replica),
+      voters: sentinels,
+    });
   }
 
   link(): Link {

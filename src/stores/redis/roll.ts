@@ -1,0 +1,87 @@
+import { historyIn, listingsIn, type History, type Listing } from './replication';
+import { addressOf, type Address } from './witnesses';
+
+// A slow replica costs one WAIT's timeout each time that it is tried again.
+const REST_MS = 3000;
+// Its address may go to another machine.
+const FORGET_MS = 60_000;
+
+/** One replica that the primary has, or had. */
+export interface Member {
+  readonly address: Address | undefined;
+  /** The id of the history that it last followed. */
+  followed: string | undefined;
+  /** `undefined` once the primary has dropped it. */
+  listing: Listing | undefined;
+  goneAt: number | undefined;
+  /** Set while it does not keep up, with its offset at the time. */
+  behind: { since: number; offset: number } | undefined;
+  restsUntil: number;
+}
+
+/** Whether the primary itself hears from it, which it would not from one that is promoted or cut off. */
+export function isHeard({ listing, behind }: Member): boolean {
+  if (!listing) return false;
+  return !behind || listing.isCopying || (listing.lag <= 1 && listing.offset > behind.offset);
+}
+
+/** The replicas that one primary has been seen with, and which of them keep up. */
+export class Roll {
+  history: History | undefined;
+  readonly #members = new Map<string, Member>();
+
+  get members(): Member[] {
+    return [...this.#members.values()];
+  }
+
+  get keepingUp(): number {
+    return this.members.filter(({ behind }) => !behind).length;
+  }
+
+  clear(): void {
+    this.#members.clear();
+  }
+
+  /**
+   * Takes in the primary's INFO. Returns whether a replica has fallen behind.
+   * @param confirmed How many had a write that all should have had.
+   */
+  update(info: string, confirmed = Infinity): boolean {
+    const now = performance.now();
+    const { id } = (this.history = historyIn(info));
+    for (const member of this.#members.values()) member.listing = undefined;
+    for (const [rank, listing] of listingsIn(info).entries()) {
+      const { address, isCopying } = listing;
+      const key = addressOf(address ?? {});
+      let member = this.#members.get(key);
+      // A newcomer has nothing to be promoted with, and a second listing is a connection that has died.
+      if (member ? member.listing : isCopying) continue;
+      member ??= { address, followed: id, listing, goneAt: undefined, behind: undefined, restsUntil: 0 };
+      this.#members.set(key, member);
+      member.listing = listing;
+      member.goneAt = undefined;
+      if (isCopying) continue;
+      member.followed = id;
+      if (rank >= confirmed && !member.behind) member.restsUntil = now + REST_MS;
+    }
+
+    let hasFallen = false;
+    for (const member of this.#members.values()) {
+      const { listing } = member;
+      if (!listing) member.goneAt ??= now;
+      if (listing && !listing.isCopying && listing.lag <= 1 && now >= member.restsUntil) {
+        member.behind = undefined;
+      } else if (!member.behind) {
+        member.behind = { since: now - 1000 * (listing?.lag ?? 0), offset: listing?.offset ?? 0 };
+        hasFallen = true;
+      }
+    }
+    return hasFallen;
+  }
+
+  /** Call this only when it is known that none of those who left has been promoted. */
+  forgetLongGone(): void {
+    for (const [key, { goneAt = Infinity }] of this.#members)
+      if (performance.now() - goneAt > FORGET_MS) this.#members.delete(key);
+  }
+}
