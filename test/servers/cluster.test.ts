@@ -1,4 +1,5 @@
 import { startCluster, until } from '../support';
+import { replicasOf } from '../support/roles';
 import { scenariosOn } from '../support/scenario';
 import { expectToRideOut, expectWakeUpsByMessage, failureOf, lineUp, useEverything } from '../support/steps';
 
@@ -27,6 +28,25 @@ for (const [what, failover] of Object.entries(FAILOVERS)) {
       await expectToRideOut(scene, () => failover(scene.deployment, primary), patient);
     },
     TIMEOUT_MS,
+  );
+}
+
+for (const fault of ['kill', 'freeze']) {
+  scenariosOn(() => startCluster({ replicas: 1, password: 'secret', nodeTimeoutMs: 60_000 }))(
+    `locks go on after a ${fault} of the only replica, before the Cluster has noticed`,
+    async (scene) => {
+      const [replica] = await replicasOf(scene.deployment, await ownerOf(scene.deployment, 'lock:a'));
+      const hold = await scene.client().getLock('a').acquire();
+      await replica[fault]();
+      await hold.extend(30_000);
+      await hold.release();
+      expect(
+        await scene
+          .client()
+          .getLock('a')
+          .withLock(() => 'entered'),
+      ).toBe('entered');
+    },
   );
 }
 

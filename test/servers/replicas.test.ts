@@ -1,3 +1,5 @@
+import net from 'node:net';
+import { AbstractConnector } from 'ioredis';
 import { startReplicated, startServer, startSingle, until } from '../support';
 import { scenariosOn } from '../support/scenario';
 import { aborted, failureOf, lineUp, outlastLease, useEverything } from '../support/steps';
@@ -79,7 +81,7 @@ scenario('replicas: 0 asks no replica', async (scene) => {
 });
 
 scenariosOn(() => startAcknowledged({ replicas: 2 }))(
-  'one replica is enough, unless more are asked for',
+  'locks go on with one replica of two, unless both are asked for',
   async (scene) => {
     const strict = scene.client({ ...impatient, replicas: 2 }).getLock('a');
     await strict.withLock(() => {});
@@ -100,6 +102,59 @@ scenario('a primary whose only replica is gone is used alone after a while', asy
   await hold.release();
   expect(await lock.withLock(() => 'entered')).toBe('entered');
 });
+
+scenariosOn(() => startAcknowledged({ replicas: 2, password: 'secret' }))(
+  'a primary grants nothing while one of its replicas is promoted, though the other confirms',
+  async (scene) => {
+    const [promoted] = scene.deployment.replicas;
+    const lock = scene.client(impatient).getLock('a');
+    await lock.withLock(() => {});
+    await promoted.admin.replicaof('NO', 'ONE');
+    expect((await failureOf(lock.acquire())).message).toContain(`${promoted.address} has been promoted`);
+    await promoted.kill();
+    expect(await lock.withLock(() => 'entered')).toBe('entered');
+  },
+);
+
+scenariosOn(() => startAcknowledged({ linked: true }))(
+  'a primary grants nothing just after it was cut off from its only replica, which still runs',
+  async (scene) => {
+    const lock = scene.client(impatient).getLock('a');
+    await lock.withLock(() => {});
+    scene.deployment.partition([scene.server]);
+    expect((await failureOf(lock.acquire())).message).toContain('a replica is cut off');
+    await scene.deployment.reconnect();
+    expect(await lock.withLock(() => 'entered')).toBe('entered');
+  },
+);
+
+for (const [host, isAsked] of [
+  ['localhost', true],
+  ['redis.invalid', false],
+]) {
+  scenario(
+    `a replica on loopback is ${isAsked ? '' : 'not '}asked if its primary is at ${host}`,
+    async (scene) => {
+      const [replica] = scene.deployment.replicas;
+      const ports = new Set();
+      /** Reaches the servers of this test under any name. */
+      class Connector extends AbstractConnector {
+        constructor(private options) {
+          super(0);
+        }
+        async connect() {
+          ports.add(this.options.port);
+          return (this.stream = net.connect(this.options.port, scene.server.host));
+        }
+      }
+      const lock = scene.client({ ioredis: { host, Connector } }).getLock('a');
+      await lock.withLock(() => {});
+      await replica.kill();
+      await lock.withLock(() => {});
+      expect(ports.has(replica.port)).toBe(isAsked);
+    },
+  );
+}
 
 scenario('a replica that joins later is asked from then on', async (scene) => {
   const [replica] = scene.deployment.replicas;

@@ -1,10 +1,17 @@
 import { startSentinel, until } from '../support';
 import { scenariosOn } from '../support/scenario';
-import { expectToRideOut, lineUp, untilHeartbeats, useEverything } from '../support/steps';
+import {
+  expectToRideOut,
+  failureOf,
+  lineUp,
+  outlastLease,
+  untilHeartbeats,
+  useEverything,
+} from '../support/steps';
 
 const scenario = scenariosOn(() => startSentinel({ password: 'secret' }));
 // A split vote among the Sentinels, on a busy machine, must still fit in one lease.
-const patient = { watchdogMs: 60_000 };
+const patient = { watchdogMs: 60_000, unavailableMs: 30_000 };
 const TIMEOUT_MS = 120_000;
 
 scenario(
@@ -79,19 +86,53 @@ scenario('everything works through Sentinel, also with the first Sentinel frozen
   expect(scene.warnings).toEqual([]);
 });
 
-// A Sentinel that has just changed primaries has no live replica to show either.
-scenario('a new client doubts for a while a primary whose replicas are all missing', async (scene) => {
-  const { servers, sentinels } = scene.deployment;
-  await Promise.all(servers.slice(1).map((replica) => replica.kill()));
-  for (const { admin } of sentinels) {
-    const flags = async () => (await admin.call('SENTINEL', 'SLAVES', 'primary')).flat();
-    await until(async () => (await flags()).filter((field) => /s_down/.test(field)).length === 2);
-  }
+const enter = (locks) => locks.getLock('a').withLock(() => 'entered');
 
-  const startedAt = performance.now();
-  const enteredAt = await scene
-    .client(patient)
-    .getLock('a')
-    .withLock(() => performance.now());
-  expect(enteredAt - startedAt).toBeGreaterThan(3000);
+scenario(
+  'a primary whose replicas are all dead is used alone, on the word of the Sentinels',
+  async (scene) => {
+    const veteran = scene.client();
+    await enter(veteran);
+    await Promise.all(scene.deployment.servers.slice(1).map((replica) => replica.kill()));
+    expect([await enter(veteran), await enter(scene.client())]).toEqual(['entered', 'entered']);
+  },
+);
+
+scenario('one Sentinel speaks for the others to a client that cannot reach them', async (scene) => {
+  const { servers, sentinels } = scene.deployment;
+  const via = await scene.deployment.proxied();
+  for (const sentinel of sentinels.slice(1)) await via.proxyOf(sentinel).refuse();
+  await servers[2].kill();
+  expect(await enter(scene.client({ via }))).toBe('entered');
 });
+
+scenario(
+  'with a replica missing, one Sentinel of three is not enough, even for a new client',
+  async (scene) => {
+    const { servers, sentinels } = scene.deployment;
+    await Promise.all([servers[2], ...sentinels.slice(1)].map((server) => server.kill()));
+    const error = await failureOf(enter(scene.client({ unavailableMs: 5000 })));
+    expect(error.message).toContain('no majority of the Sentinels');
+  },
+);
+
+scenario('no Sentinel is needed while all replicas confirm', async (scene) => {
+  const locks = scene.client();
+  await enter(locks);
+  await Promise.all(scene.deployment.sentinels.map((sentinel) => sentinel.kill()));
+  await outlastLease(scene.admin, 2500);
+  expect(await enter(locks)).toBe('entered');
+  await Promise.all(scene.deployment.sentinels.map((sentinel) => sentinel.start()));
+});
+
+scenario(
+  'an old primary that comes back as a primary does not stop its successor',
+  async (scene) => {
+    const { from } = await scene.deployment.failover();
+    from.configure(['user default on >secret ~* &* +@all -slaveof -replicaof']);
+    await from.start();
+    expect(await enter(scene.client())).toBe('entered');
+    expect((await from.info('replication')).role).toBe('master');
+  },
+  TIMEOUT_MS,
+);
