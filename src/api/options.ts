@@ -18,7 +18,7 @@ export interface RedisLocksOptions extends MemoryLocksOptions {
   prefix?: string;
   /** How long a call keeps trying while Redis cannot be reached. Default 10,000. */
   unavailableMs?: number;
-  /** How many replicas must confirm a grant. By default one where there are any; 0 turns it off. */
+  /** How many replicas must confirm a grant. By default all that keep up; 0 turns it off. */
   replicas?: number;
   /** With false, locks are granted at once after a restart or failover, possibly beside a holder that Redis forgot. */
   grace?: boolean;

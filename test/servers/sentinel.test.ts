@@ -1,3 +1,4 @@
+import { acknowledged } from '../recovery/steps';
 import { startSentinel, until } from '../support';
 import { scenariosOn } from '../support/scenario';
 import {
@@ -136,3 +137,40 @@ scenario(
   },
   TIMEOUT_MS,
 );
+
+scenario(
+  'a fixed lease that a replica missed follows a failover, though the old primary still answers',
+  async (scene) => {
+    await scene.deployment.servers[2].kill();
+    const locks = scene.client();
+    const recoveries = [];
+    locks.on('recovery', ({ reason }) => recoveries.push(reason));
+    const hold = await locks.getLock('a').acquire({ leaseMs: 100_000 });
+    await scene.admin.acl('SETUSER', 'default', '-slaveof', '-replicaof');
+    const { admin } = scene.deployment.sentinels[0];
+    await until(async () => (await admin.call('SENTINEL', 'SLAVES', 'primary')).join().includes('s_down'));
+    await scene.deployment.failover({ crash: false });
+    await until(() => recoveries.includes('failover'), { timeoutMs: 10_000 });
+    await hold.release();
+  },
+  TIMEOUT_MS,
+);
+
+const linked = scenariosOn(() => acknowledged(startSentinel({ linked: true, downAfterMs: 30_000 })));
+
+linked(
+  'locks go on when a replica is cut off from a primary that the Sentinels still hear',
+  async (scene) => {
+    const locks = scene.client();
+    await enter(locks);
+    scene.deployment.partition([scene.server], [scene.deployment.servers[1]]);
+    expect(await enter(locks)).toBe('entered');
+  },
+);
+
+linked('a primary that is cut off grants nothing, though the Sentinels still name it', async (scene) => {
+  const locks = scene.client({ unavailableMs: 4000 });
+  await enter(locks);
+  scene.deployment.partition([scene.server, scene.deployment.servers[1]]);
+  expect((await failureOf(enter(locks))).message).toContain('a replica is cut off');
+});

@@ -47,7 +47,9 @@ export class Inquiry {
     // Counted, since the voters may know a replica by another address than the primary does.
     const following = [...standings.values()].filter((standing) => standing === 'following').length;
     const isCutOff = following > (voters ? members.length - unheard.length : 0);
-    if (isCutOff && unheard.some(({ behind }) => now - behind!.since < FAILOVER_MS))
+    const isRecent = unheard.some(({ behind }) => now - behind!.since < FAILOVER_MS);
+    // The primary may be cut off from the voters too, who take a while to act on that.
+    if (isCutOff && isRecent && !(await voters?.hearPrimary?.(since)))
       return 'a replica is cut off from the primary, and may be about to replace it';
     if (voters) return undefined;
 

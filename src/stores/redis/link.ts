@@ -198,9 +198,16 @@ export class Link {
       } else this.#finish(batch, failure(connection.explain(reply), true, this.#settings.cluster));
     });
     connection.redis.sendCommand(call as never);
-    // Asking the replicas is also how a waiter learns that its primary was replaced.
-    const wait = this.#needsConfirmation && (batch.claims || batch.waits) && this.#confirm(connection);
+    const wait = this.#needsConfirmation && this.#asksReplicas(batch) && this.#confirm(connection);
     connection.sent();
+  }
+
+  /**
+   * Asking is also how a client learns that its primary was replaced. A waiter needs that, and so does a fixed
+   * lease that a replica may have missed.
+   */
+  #asksReplicas({ claims, waits, operations }: Batch): boolean {
+    return claims || waits || (this.#replicas.areMissing && operations.some(({ verb }) => verb === 'renew'));
   }
 
   /** One WAIT at a time, for all writes before it: each blocks the connection, so their timeouts would add up. */

@@ -42,8 +42,12 @@ export class Replicas {
     this.#inquiry = new Inquiry(this.#roll, witnesses);
   }
 
+  get areMissing(): boolean {
+    return this.#doubt !== undefined;
+  }
+
   get mustConfirm(): boolean {
-    return this.#required > 0 || this.#doubt !== undefined;
+    return this.#required > 0 || this.areMissing;
   }
 
   get #expected(): number {

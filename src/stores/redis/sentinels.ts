@@ -18,6 +18,13 @@ function knownTo(redis: Redis | undefined): Sentinel[] {
 /** Sentinel describes a server as a flat list of names and values. */
 const fieldOf = (fields: string[], name: string): string => fields[fields.indexOf(name) + 1]!;
 
+/** One Sentinel may have several addresses, but no two have the same peers. */
+const identityBy = (peers: string[][]): string => String(peers.map((peer) => fieldOf(peer, 'runid')).sort());
+
+/** Whether a server has answered the pings of the Sentinel that describes it, lately and after `since`. */
+const hasAnswered = (server: string[], since: number): boolean =>
+  Number(fieldOf(server, 'last-ok-ping-reply')) < Math.min(performance.now() - since, IN_TOUCH_MS);
+
 async function leadsTo({ host, port }: Address, { redis: { stream } }: Connection): Promise<boolean> {
   if (Number(port) !== stream.remotePort) return false;
   return (await lookup(host, { all: true })).some(({ address }) => address === stream.remoteAddress);
@@ -68,12 +75,25 @@ export class Sentinels implements Voters {
       );
       if (!(await leadsTo(throughNat({ host, port: Number(port) }, natMap), primary))) return false;
       if (!peers) return backers.add(sentinel).size > sentinels!.length / 2;
-      // One Sentinel may have several addresses, but no two have the same peers.
-      backers.add(String(peers.map((peer) => fieldOf(peer, 'runid')).sort()));
+      backers.add(identityBy(peers));
       // The client may reach only one. That one speaks for those it is in touch with, who would tell it of a failover.
-      const recentMs = Math.min(performance.now() - since - STALL_MS, IN_TOUCH_MS);
-      const inTouch = peers.filter((peer) => Number(fieldOf(peer, 'last-ok-ping-reply')) < recentMs);
+      const inTouch = peers.filter((peer) => hasAnswered(peer, since));
       return Math.max(backers.size, 1 + inTouch.length) > (1 + peers.length) / 2;
+    });
+    return isCarried(votes);
+  }
+
+  hearPrimary(since: number): Promise<boolean> {
+    const hearers = new Set<string>();
+    const votes = this.#addresses().map(async (sentinel) => {
+      const [primary, peers] = await this.#ask(sentinel, (redis, name) =>
+        Promise.all([
+          redis.call('SENTINEL', 'MASTER', name) as Promise<string[]>,
+          redis.call('SENTINEL', 'SENTINELS', name) as Promise<string[][]>,
+        ]),
+      );
+      if (hasAnswered(primary, since)) hearers.add(identityBy(peers));
+      return 1 + peers.length - hearers.size < Number(fieldOf(primary, 'quorum'));
     });
     return isCarried(votes);
   }

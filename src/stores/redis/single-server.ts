@@ -24,7 +24,8 @@ function dialReplica(redis: Redis, announced: Address): Dial | undefined {
   let { tls } = redis.options;
   if (sentinels && !enableTLSForSentinelMode) tls = undefined;
   // A primary lists its replicas by IP address, while certificates are made out to names.
-  if (tls && !sentinels && name && !isIP(name) && isIP(address.host)) tls = Object.assign({ servername: name }, tls);
+  if (tls && !sentinels && name && !isIP(name) && isIP(address.host))
+    tls = Object.assign({ servername: name }, tls);
   return (options) => ({
     redis: redis.duplicate({ ...options, ...address, tls, sentinels: undefined, path: undefined }),
     logins: [redis.options],

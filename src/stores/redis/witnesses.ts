@@ -15,6 +15,8 @@ export interface Voters {
   replicas(): Promise<Address[] | undefined>;
   /** Whether a majority has had this connection's server for the primary, at some time after `since`. */
   standBy(primary: Connection, since: number): Promise<boolean>;
+  /** Whether so many have heard from the primary after `since` that the others cannot start a failover. */
+  hearPrimary?(since: number): Promise<boolean>;
 }
 
 export interface Witnesses {
