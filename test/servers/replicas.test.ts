@@ -1,6 +1,7 @@
 import net from 'node:net';
 import { AbstractConnector } from 'ioredis';
 import { startReplicated, startServer, startSingle, until } from '../support';
+import { whileReloading } from '../support/mishaps';
 import { scenariosOn } from '../support/scenario';
 import { aborted, failureOf, lineUp, outlastLease, useEverything } from '../support/steps';
 
@@ -169,6 +170,21 @@ scenario('a replica that joins later is asked from then on', async (scene) => {
     { intervalMs: 100 },
   );
 });
+
+scenariosOn(() => startSingle())(
+  'a replica that was seen only while it loaded is missed once promoted',
+  async (scene) => {
+    const { host, port } = scene.server;
+    const newcomer = await startServer({ config: [`replicaof ${host} ${port}`] });
+    const lock = scene.client(impatient).getLock('a');
+    await whileReloading(newcomer, scene.server, () => lock.withLock(() => {}));
+    await until(async () => (await newcomer.info('replication')).master_link_status === 'up');
+    await newcomer.admin.replicaof('NO', 'ONE');
+    const outcome = () => lock.withLock(() => false).catch(({ message }) => message);
+    expect(await until(outcome)).toContain('has been promoted');
+    await newcomer.stop();
+  },
+);
 
 scenario('a client that was given a replica says so', async (scene) => {
   const lock = scene.client({ redis: scene.deployment.replicas[0].url, unavailableMs: 1500 }).getLock('a');

@@ -9,6 +9,8 @@ import type { Witnesses } from './witnesses';
 
 const WAIT_MS = 500;
 const RECOUNT_MS = 2000;
+// Until a replica is counted on, its promotion is noticed only by counting.
+const EXPECTANT_RECOUNT_MS = 100;
 // Longer than the time between counts, so that a client at work has the next verdict before it needs it.
 const CONSENT_MS = 3000;
 const OBJECTION_MS = 200;
@@ -56,10 +58,16 @@ export class Replicas {
 
   /** Replicas come and go, so a client at work counts them again every so often. */
   recountIfDue(connection: Connection): void {
-    if (this.#pinned || performance.now() - this.#countedAt < RECOUNT_MS) return;
+    const now = performance.now();
+    const intervalMs = this.#roll.expectsReplica ? EXPECTANT_RECOUNT_MS : RECOUNT_MS;
+    if (this.#pinned || now - this.#countedAt < intervalMs) return;
+    const inquireIfDue = (): unknown =>
+      this.#doubt &&
+      (this.#doubt.verdict?.until ?? now) - now < RECOUNT_MS &&
+      this.#inquire(connection, this.#doubt);
     // A failure here is the connection's, and fails the request that follows too.
     this.count(connection)
-      .then(() => this.#doubt && this.#inquire(connection, this.#doubt))
+      .then(inquireIfDue)
       .catch(() => {});
   }
 

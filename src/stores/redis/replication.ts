@@ -12,6 +12,8 @@ export interface Listing {
   /** How much of the primary's writes it has acknowledged, and how many whole seconds ago it last did. */
   readonly offset: number;
   readonly lag: number;
+  /** Whether it has been sent the data, and whether it has yet to acknowledge that. */
+  readonly hasData: boolean;
   readonly isCopying: boolean;
 }
 
@@ -29,7 +31,7 @@ export function historyIn(info: string): History {
 export function listingsIn(info: string): Listing[] {
   const lines = [...info.matchAll(/^slave\d+:ip=(.*?),port=(\d+),state=(\w+),offset=(\d+),lag=(\d+)/gm)];
   if (lines.length === 0 && Number(infoField(info, 'connected_slaves')) > 0)
-    return [{ address: undefined, offset: Infinity, lag: 0, isCopying: false }];
+    return [{ address: undefined, offset: Infinity, lag: 0, hasData: true, isCopying: false }];
   const hasWrites = infoField(info, 'master_repl_offset') !== '0';
   return (
     lines
@@ -39,6 +41,7 @@ export function listingsIn(info: string): Listing[] {
         address: { host: host!, port: Number(port) },
         offset: Number(offset),
         lag: Number(lag),
+        hasData: state === 'online',
         // A replica is "online" while it still loads what it has copied.
         isCopying: state !== 'online' || (hasWrites && offset === '0'),
       }))

@@ -28,6 +28,8 @@ export function isHeard({ listing, behind }: Member): boolean {
 /** The replicas that one primary has been seen with, and which of them keep up. */
 export class Roll {
   history: History | undefined;
+  /** Whether a replica is copying the data, and so may be ready at any moment. */
+  expectsReplica = false;
   readonly #members = new Map<string, Member>();
 
   get members(): Member[] {
@@ -43,32 +45,36 @@ export class Roll {
   }
 
   /**
-   * Takes in the primary's INFO. Returns whether a replica has fallen behind.
+   * Takes in the primary's INFO. Returns whether a replica has fallen behind or left.
    * @param confirmed How many had a write that all should have had.
    */
   update(info: string, confirmed = Infinity): boolean {
     const now = performance.now();
     const { id } = (this.history = historyIn(info));
     for (const member of this.#members.values()) member.listing = undefined;
-    for (const [rank, listing] of listingsIn(info).entries()) {
-      const { address, isCopying } = listing;
+    const listings = listingsIn(info);
+    this.expectsReplica = listings.some(({ isCopying }) => isCopying);
+    for (const [rank, listing] of listings.entries()) {
+      const { address, hasData, isCopying } = listing;
       const key = addressOf(address ?? {});
       let member = this.#members.get(key);
-      // A newcomer has nothing to be promoted with, and a second listing is a connection that has died.
-      if (member ? member.listing : isCopying) continue;
+      // A second listing is a connection that has died. A newcomer without data is of no use to promote.
+      if (member ? member.listing : !hasData) continue;
       member ??= { address, followed: id, listing, goneAt: undefined, behind: undefined, restsUntil: 0 };
       this.#members.set(key, member);
       member.listing = listing;
       member.goneAt = undefined;
-      if (isCopying) continue;
-      member.followed = id;
-      if (rank >= confirmed && !member.behind) member.restsUntil = now + REST_MS;
+      if (hasData) member.followed = id;
+      if (!isCopying && rank >= confirmed && !member.behind) member.restsUntil = now + REST_MS;
     }
 
     let hasFallen = false;
     for (const member of this.#members.values()) {
       const { listing } = member;
-      if (!listing) member.goneAt ??= now;
+      if (!listing && member.goneAt === undefined) {
+        member.goneAt = now;
+        hasFallen = true;
+      }
       if (listing && !listing.isCopying && listing.lag <= 1 && now >= member.restsUntil) {
         member.behind = undefined;
       } else if (!member.behind) {
