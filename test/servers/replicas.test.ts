@@ -180,8 +180,7 @@ scenariosOn(() => startSingle())(
     await whileReloading(newcomer, scene.server, () => lock.withLock(() => {}));
     await until(async () => (await newcomer.info('replication')).master_link_status === 'up');
     await newcomer.admin.replicaof('NO', 'ONE');
-    const outcome = () => lock.withLock(() => false).catch(({ message }) => message);
-    expect(await until(outcome)).toContain('has been promoted');
+    expect((await failureOf(lock.acquire())).message).toContain('has been promoted');
     await newcomer.stop();
   },
 );

@@ -52,6 +52,11 @@ export class Replicas {
     return this.#required > 0 || this.areMissing;
   }
 
+  get #verdict(): Doubt['verdict'] {
+    const verdict = this.#doubt?.verdict;
+    return verdict && performance.now() < verdict.until ? verdict : undefined;
+  }
+
   get #expected(): number {
     return Math.max(this.#roll.members.length, this.#inquiry.candidates.length);
   }
@@ -110,9 +115,7 @@ export class Replicas {
     if (confirmed >= required && !this.#doubt) return undefined;
     if (this.#pinned) return confirmed < required ? unconfirmed(confirmed, required) : undefined;
 
-    let verdict = this.#doubt?.verdict;
-    if (confirmed < required || !verdict || performance.now() > verdict.until) {
-      verdict = undefined;
+    if (confirmed < required || this.#roll.hasStragglers || !this.#verdict) {
       try {
         await this.count(connection, confirmed < required ? confirmed : undefined);
       } catch (error) {
@@ -121,6 +124,7 @@ export class Replicas {
     }
     // The count may show that all replicas are there again, but they have not all confirmed this write.
     if (!this.#doubt) return this.confirm(connection);
+    const verdict = this.#verdict;
     const objection = verdict ? verdict.objection : await this.#inquire(connection, this.#doubt);
     return objection === undefined ? undefined : unconfirmed(confirmed, this.#expected, objection);
   }

@@ -40,6 +40,11 @@ export class Roll {
     return this.members.filter(({ behind }) => !behind).length;
   }
 
+  /** Whether a replica is connected but not waited for. If that one is promoted, no WAIT falls short. */
+  get hasStragglers(): boolean {
+    return this.members.some(({ listing, behind }) => listing && behind);
+  }
+
   clear(): void {
     this.#members.clear();
   }
