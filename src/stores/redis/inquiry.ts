@@ -63,7 +63,8 @@ export class Inquiry {
   }
 
   async #askReplicas(): Promise<Map<string, Standing>> {
-    await this.listCandidates();
+    // Voters who do not answer will not back the primary either.
+    await this.listCandidates().catch(() => {});
     const { members, history } = this.roll;
     const suspects: { address: Address | undefined; followed?: string | undefined }[] =
       this.candidates.length > 0

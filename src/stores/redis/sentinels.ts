@@ -1,6 +1,7 @@
 import { lookup } from 'node:dns/promises';
 import { Redis, type RedisOptions, type SentinelAddress } from 'ioredis';
 import type { Connection } from './connection';
+import { isReply } from './failures';
 import { askOnce, isCarried, throughNat, type Address, type Voters } from './witnesses';
 
 const STALL_MS = 500;
@@ -21,9 +22,14 @@ const fieldOf = (fields: string[], name: string): string => fields[fields.indexO
 /** One Sentinel may have several addresses, but no two have the same peers. */
 const identityBy = (peers: string[][]): string => String(peers.map((peer) => fieldOf(peer, 'runid')).sort());
 
-/** Whether a server has answered the pings of the Sentinel that describes it, lately and after `since`. */
-const hasAnswered = (server: string[], since: number): boolean =>
-  Number(fieldOf(server, 'last-ok-ping-reply')) < Math.min(performance.now() - since, IN_TOUCH_MS);
+/**
+ * Gives the test of whether a server has answered a Sentinel's pings lately, and after `since`. Call it before
+ * asking, or an answer that is read late would look fresher than it is.
+ */
+function answeredAfter(since: number): (server: string[]) => boolean {
+  const limitMs = Math.min(performance.now() - since, IN_TOUCH_MS);
+  return (server) => Number(fieldOf(server, 'last-ok-ping-reply')) < limitMs;
+}
 
 async function leadsTo({ host, port }: Address, { redis: { stream } }: Connection): Promise<boolean> {
   if (Number(port) !== stream.remotePort) return false;
@@ -54,8 +60,10 @@ export class Sentinels implements Voters {
     const lists = this.#addresses().map((sentinel) =>
       this.#ask(sentinel, (redis, name) => redis.call('SENTINEL', 'SLAVES', name) as Promise<string[][]>),
     );
-    // An ACL may keep this from us. The primary's own list is then all there is.
-    const replicas = await Promise.any(lists).catch(() => undefined);
+    const replicas = await Promise.any(lists).catch(({ errors }: { errors: Error[] }) => {
+      // An ACL may keep this from us. The primary's own list is then all there is.
+      if (!errors.some(isReply)) throw errors[0];
+    });
     return replicas?.map((fields) => ({
       host: fieldOf(fields, 'ip'),
       port: Number(fieldOf(fields, 'port')),
@@ -65,6 +73,7 @@ export class Sentinels implements Voters {
   /** Asks only what ioredis asks to find the primary. */
   standBy(primary: Connection, since: number): Promise<boolean> {
     const { natMap, sentinels } = this.#redis.options;
+    const hasAnswered = answeredAfter(since);
     const backers = new Set<unknown>();
     const votes = this.#addresses().map(async (sentinel) => {
       const [[host, port], peers] = await this.#ask(sentinel, (redis, name) =>
@@ -77,13 +86,14 @@ export class Sentinels implements Voters {
       if (!peers) return backers.add(sentinel).size > sentinels!.length / 2;
       backers.add(identityBy(peers));
       // The client may reach only one. That one speaks for those it is in touch with, who would tell it of a failover.
-      const inTouch = peers.filter((peer) => hasAnswered(peer, since));
+      const inTouch = peers.filter(hasAnswered);
       return Math.max(backers.size, 1 + inTouch.length) > (1 + peers.length) / 2;
     });
     return isCarried(votes);
   }
 
   hearPrimary(since: number): Promise<boolean> {
+    const hasAnswered = answeredAfter(since);
     const hearers = new Set<string>();
     const votes = this.#addresses().map(async (sentinel) => {
       const [primary, peers] = await this.#ask(sentinel, (redis, name) =>
@@ -92,7 +102,7 @@ export class Sentinels implements Voters {
           redis.call('SENTINEL', 'SENTINELS', name) as Promise<string[][]>,
         ]),
       );
-      if (hasAnswered(primary, since)) hearers.add(identityBy(peers));
+      if (hasAnswered(primary)) hearers.add(identityBy(peers));
       return 1 + peers.length - hearers.size < Number(fieldOf(primary, 'quorum'));
     });
     return isCarried(votes);

@@ -11,7 +11,7 @@ export interface Address {
 /** Those who decide on a failover: the Sentinels, or the primaries of a Cluster. */
 export interface Voters {
   readonly name: string;
-  /** The replicas that they could promote, as announced. `undefined` if they do not say. */
+  /** The replicas that they could promote, as announced. `undefined` if they refuse to say. */
   replicas(): Promise<Address[] | undefined>;
   /** Whether a majority has had this connection's server for the primary, at some time after `since`. */
   standBy(primary: Connection, since: number): Promise<boolean>;
