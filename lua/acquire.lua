@@ -1,4 +1,4 @@
--- Runs one acquire. Lua makes its functions anew in every run, so each step includes only what it needs.
+-- Runs one acquire. Lua creates its functions anew in every run, so each step includes only the files it needs.
 -- KEYS   the token counter, then the lock's hash, state, queue and leases
 -- ARGV   the sender (lib/sender), then the arguments of operations/acquire
 -- Reply  the result of operations/acquire, as `reply` in lib/notices gives it

@@ -12,7 +12,7 @@ export interface Party {
   /** `null` for a Java Redisson holder or waiter, which records only its id. */
   host: string | null;
   pid: number | null;
-  /** The `label` option of its client. */
+  /** The `label` of its call, or else of its client. */
   label: string | null;
   mode: ModeKind;
   /** In a semaphore: the permits held or wanted. */

@@ -1,6 +1,6 @@
 import type { RedisOptions } from 'ioredis';
 
-// Any text would pass for a host name. With a stray `/`, `?` or `#` that is a part of the password.
+// Strict, because a password with an unescaped `/`, `?` or `#` would otherwise be read as the host name.
 const SERVER_URL = /^(?:redis|valkey)(?<secure>s?):\/\/[^/?#]+(?:\/(?<db>\d*))?(?:\?[^@]*)?$/i;
 const SOCKET_URL =
   /^(?:(?:(?:redis|valkey)\+)?unix:(?:\/\/(?<login>[^/?#]*@)?)?)?(?<path>\/[^/][^?]*)(?<query>\?.*)?$/i;

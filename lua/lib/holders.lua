@@ -10,7 +10,7 @@ local function find_holder(lock, id)
   end
   if not owner then
     owner = call('HGET', lock.state, 'share ' .. id)
-    -- The hash has the last word: it may have been deleted and taken anew since.
+    -- Trust the hash over the helper keys: it may have been deleted and taken again since they were written.
     owner = owner and call('HEXISTS', lock.key, owner) == 1 and owner
   end
   local left = owner and (call('ZSCORE', lock.leases, owner) or 0) - now()
@@ -39,7 +39,7 @@ local function mend_shares(lock)
   keep_shares(lock)
 end
 
--- Makes sure that later tokens exceed this one, and those of a relay under it.
+-- Makes sure that later tokens exceed this one, and also those that a getLock relay may derive from it.
 local function reserve_turns(token)
   take_tokens(math.max(token + RELAY_TURNS - take_tokens(0), 1))
 end

@@ -3,11 +3,12 @@
 -- include lib/presence
 -- include lib/sender
 
--- What the sender's presence has before and after its epoch, on any lock.
+-- The text of the sender's presence before and after its epoch. It is the same for every lock, so it is built once.
 local before_epoch, after_epoch
 local function write_presence(state, epoch, state_ttl)
   if not before_epoch then
-    -- Only a subscriber that was seen here can be missed later. In Cluster it may be on any node.
+    -- Records whether the client is subscribed, so that serve can take a lost subscriber for a crash.
+    -- Not in Cluster, where it may be on another node.
     local listens = not sender.cluster and subscribers('NUMSUB', sender.channel_prefix .. sender.id) > 0
     before_epoch = digits(now() + WAITER_TTL_MS) .. ' '
     after_epoch = ' ' .. (sender.clock - now()) .. (listens and ' 1' or ' 0')
@@ -30,12 +31,13 @@ local function join_queue(lock, id, lease, identity, mode, if_busy, rank, holdin
       end
     end
     epoch = take_tokens(1)
-    -- Its rank is when it first came, so it has been away for long enough to lapse. A quorum reuses old ranks at will.
+    -- An old rank means that a live waiter's presence lapsed, as in a stall of Redis. Not on a
+    -- quorum ("report"), which reuses old ranks routinely.
     if if_busy ~= 'report' and rank and rank ~= '' and rank / 1000 < now() - WAITER_TTL_MS then
       pause_queue(lock)
     end
   end
-  -- A busy client joins many times in 100 ms, and one presence serves them all.
+  -- Skip the write if the presence was refreshed in the last 100 ms.
   if not (existed and left and left > WAITER_TTL_MS - 100 and (listens or sender.cluster)) then
     write_presence(lock.state, epoch, lock.shared and lock.ttl + WAITER_TTL_MS or '5000')
   end
@@ -51,7 +53,7 @@ local function join_queue(lock, id, lease, identity, mode, if_busy, rank, holdin
   return epoch, rank
 end
 
--- The next heartbeat comes before any later time to wake.
+-- A wake-up time is capped at the heartbeat, when the waiter asks again anyway.
 local function describe_place(wake, epoch, rank)
   return 'queued ' .. (wake < HEARTBEAT_MS and wake or '2000') .. ' ' .. epoch .. ' ' .. rank
 end

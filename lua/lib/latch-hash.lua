@@ -17,7 +17,7 @@ function counter.load(latch)
   end
 end
 
--- For a waiter: the outcome of its round, which has no receipt. Nothing if that goes on, or is only now beginning.
+-- For a waiter whose round has no receipt: how that round ended. Nothing if it is still going, or only now beginning.
 function counter.follow(latch, round)
   return round ~= '' and round ~= latch.round and 'forgotten'
 end
@@ -28,7 +28,7 @@ end
 
 function counter.count_down(latch, round, id)
   if round ~= latch.round then
-    -- If this request has ended the round before, a WAIT needs something to wait for.
+    -- If this is a repeat of the request that ended the round, a WAIT after it needs a write to wait for.
     call('PEXPIRE', latch.receipts, RECEIPT_MS)
   elseif call('HSET', latch.key, id, '') == 1 and call('HINCRBY', latch.key, 'count', -1) == 0 then
     end_round(latch, 'zero')

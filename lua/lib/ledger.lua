@@ -1,6 +1,6 @@
 -- On a server that evicts keys with a TTL, the ledger tells an evicted lock from a free one. It has no TTL itself.
 -- It is a sorted set in the order of its text, with an entry "key-length:key" "owner count deadline" for each hold.
--- A client enters only its own holds, since one of version 0.1.0 would never take its entry out.
+-- A client records only its own holds, since a client of version 0.1.0 would never remove its entry.
 
 -- include lib/holders
 
@@ -14,7 +14,7 @@ local function ms_left(entry)
   return string.match(entry, '%d+$') - now()
 end
 
--- Where nothing was ever evicted, somebody has deleted the lock, and that stays a loss.
+-- If the server has never evicted anything, a missing lock was deleted on purpose, and is not restored.
 local function may_have_evicted()
   local stats = redis.pcall('INFO', 'stats')
   return type(stats) ~= 'string' or not string.find(stats, '\nevicted_keys:0%s')
@@ -39,7 +39,7 @@ local function restore(ledger, lock)
   end
 end
 
--- After each operation: makes a ticket's entry true.
+-- After each operation: updates the ticket's entry, or removes it if the ticket holds nothing.
 local function record(ledger, lock, id)
   local entries, start = entries_of(ledger, lock, id)
   if entries[1] then

@@ -10,8 +10,8 @@ local function leave_queue(lock, id)
   end
 end
 
--- Returns a ticket's client; unless its presence has lapsed, its details, and that presence's ms left and clock offset;
--- then the presence as it is stored, and the queue's pause.
+-- Returns, for a queued ticket: its client; its details, its presence's ms left and its clock offset (all three nil if
+-- the presence has lapsed); the presence as stored; and when the queue's pause ends.
 local function read_waiter(lock, id)
   local client = string.match(id, '^[^:]*')
   local stored = call('HMGET', lock.state, id, client, 'pause')

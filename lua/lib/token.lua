@@ -5,7 +5,7 @@
 
 local call = redis.call
 
--- The client has the same heartbeat. A grant from the queue reserves a token for each turn of a relay.
+-- src/stores/store.ts has the same heartbeat and turns. A grant from the queue reserves a token for each turn.
 local HEARTBEAT_MS, WAITER_TTL_MS, RELAY_TURNS = 2000, 5000, 16
 
 -- The server's clock, read once in a script: in ms, in microseconds, and that as text.
@@ -25,7 +25,7 @@ local function digits(number)
   return string.format('%d%09d', (number - low) / 1000000000, low)
 end
 
--- Tokens rise for each name, so the free locks of a batch can share one, until anything else happens.
+-- Tokens only have to rise per name, so free locks that are taken one after another in a batch share one.
 local last_token, common_token
 
 -- Takes `count` consecutive numbers and returns the first, as text. With 0 it only looks.

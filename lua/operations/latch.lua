@@ -16,7 +16,7 @@ end
 local function use_latch(latch, action, round, id, deadline, count)
   local outcome = action == 'watch' and find_receipt(latch, round, 'zero', 'deleted')
   if outcome then
-    -- Whatever the name is used for by now.
+    -- Answered from the receipt alone, since the name may be in use for something else by now.
     return { now = now(), waiting = 0, outcome = outcome }
   end
 

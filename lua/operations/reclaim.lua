@@ -12,7 +12,7 @@
 local function reclaim(lock, wanted, ttl, count, former)
   local id, token, mode, identity = string.match(wanted, OWNER)
   local own, left = find_holder(lock, id)
-  -- Shares of one kind were admitted together, so all stay. One that was released runs out.
+  -- Readers, or holders of permits, may coexist, so the others stay. A released one that came back just expires.
   local is_beside = lock.shared and mode ~= 'x' and not capacity_of(mode) == not capacity_of(lock.mode)
   local replaced = is_beside and { own or former and find_holder(lock, former) or wanted } or all_owners(lock)
   for _, owner in ipairs(replaced) do

@@ -16,7 +16,7 @@ local function place_number(entry)
   return tonumber(string.match(entry, '^baton:(%d+)$') or '')
 end
 
--- Java's list without the places that have emptied and the heads that are overdue, and then those.
+-- Returns Java's list without our emptied places and its overdue heads, and then the entries that were left out.
 -- An entry is { id, last_rank } for a place, and { id } for a Java waiter.
 local function read_line(lock)
   local line, spent, covered = {}, {}, '0'

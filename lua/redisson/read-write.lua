@@ -116,7 +116,7 @@ function remove_holder(lock, owner)
     call('HDEL', lock.key, owner)
   end
   if others > our_others then
-    -- How long Java's readers have left is in keys that we cannot declare, so they keep all the time there was.
+    -- The deadlines of Java's readers are in keys that this script cannot declare, so the hash keeps its whole TTL.
     call('PEXPIRE', lock.key, math.max(ttl, 1))
   end
   load_lock(lock)

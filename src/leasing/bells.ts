@@ -2,7 +2,7 @@ import { HEARTBEAT_MS } from '../stores/store';
 import type { LatchView, Round } from '../stores/latches';
 import { inRootContext } from '../timers';
 
-/** Rings once, when a latch may have changed. Until then, its waiters share what any of them has read. */
+/** A one-time notice that a latch may have changed. Until it comes, the latch's waiters share one read of it. */
 export class Bell {
   ring!: () => void;
   readonly rung = new Promise<void>((resolve) => (this.ring = resolve));
@@ -16,7 +16,7 @@ export class Bells {
   readonly #waiters = new Set<() => void>();
   #heartbeat: NodeJS.Timeout | undefined;
 
-  /** Counts a waiter in, and returns the way to count it out. */
+  /** Adds a waiter, and returns the function that removes it. */
   join(onClose: () => void): () => void {
     this.#waiters.add(onClose);
     this.#heartbeat ??= inRootContext(() => setInterval(() => this.ringAll(), HEARTBEAT_MS));
@@ -29,7 +29,7 @@ export class Bells {
     };
   }
 
-  /** Take it before reading the latch, so that no change falls between the two. */
+  /** Call this before reading the latch, so that a change right after the read still rings the bell. */
   next(name: string): Bell {
     if (!this.#bells.has(name)) this.#bells.set(name, new Bell());
     return this.#bells.get(name)!;

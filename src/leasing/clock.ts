@@ -1,9 +1,9 @@
-// Less than this is within a lease's safety margin, or is the wall clock being trimmed.
+// Smaller jumps are covered by a lease's safety margin, or are ordinary corrections of the wall clock.
 const LEAST_SKIP_MS = 50;
 
 /**
- * The clock of leases: `performance.now()`, plus the time that it has skipped. It stands still while the machine
- * is suspended, and leases in Redis do not. Only the wall clock shows that, by a jump forward.
+ * The clock for leases: `performance.now()` plus any time that the machine was suspended. `performance.now()` stops
+ * during a suspension, while leases in Redis run on. Only a forward jump of the wall clock reveals that.
  */
 export class Clock {
   skippedMs = 0;

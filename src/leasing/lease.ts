@@ -5,11 +5,11 @@ import { atMost, backgroundTimeout, inRootContext } from '../timers';
 import type { Client } from './client';
 import type { Request } from './retry';
 
-/** How long a caller is kept for a request that only tidies up. The request goes on without it. */
+/** How long a caller waits for a clean-up request. After that the request goes on in the background. */
 export const TIDY_MS = 250;
 // A loop of re-entries must not run ahead of Redis, or keep the event loop from turning.
 const MAX_UNANSWERED_COUNTS = 32;
-/** Ends the requests that a release has overtaken. */
+/** The error that ends a lease's pending updates when it is released. */
 const RELEASED = new Error('released');
 
 /** When a hold must count as lost: earlier than on the server, to allow for clock drift and a late timer. */
@@ -22,7 +22,7 @@ export function discard({ store }: Client, ticket: Ticket): Promise<unknown> {
   return new Promise((resolve) => store.release(ticket, {}, { resolve, reject: resolve }));
 }
 
-/** Passes a hold on to another ticket. Gives the time, on the client's clock, until which that one has it at least. */
+/** Moves a hold to another ticket. Returns the earliest time, on the client's clock, at which it can expire. */
 export function move(
   { store, retrier, clock, unavailableMs }: Client,
   fromId: string,
@@ -44,7 +44,7 @@ export function move(
   });
 }
 
-/** Is told once, when its use of a lease has ended: by its release, or with an error by loss. */
+/** Whoever is using a lease. It is told once when that ends, with an error if the lock was lost. */
 export interface LeaseUser {
   ended(error: LockLostError | undefined): void;
 }
@@ -75,7 +75,7 @@ export class Lease {
   #count = 1;
   /** The hold is safe until then. Only a confirmed renewal moves it, counted from when that was sent. */
   #deadline: number;
-  /** What the deadline will be once the answer to its claim has been read. */
+  /** The deadline that applies once the first renewal after a hand-over has been answered. */
   #claimedUntil = 0;
   #alarm: NodeJS.Timeout | undefined;
   #renewal: Request | undefined;
@@ -103,12 +103,15 @@ export class Lease {
     return this.state === 'held' && this.leftMs > 0;
   }
 
-  /** Whether a body has time to start, given that the lease is being renewed. */
+  /** Whether enough of the lease is left to start a body without waiting for a renewal. */
   get hasHeadroom(): boolean {
     return this.leftMs >= Math.min(this.ticket.leaseMs / 2, 1000) && !this.#renewal?.error;
   }
 
-  /** Takes the place of its wait. A short grant is claimed on the socket first, since the body may block. */
+  /**
+   * Replaces its wait in the registry. A short grant is renewed ("claimed") now, since the body may block the event
+   * loop.
+   */
   begin(isShort: boolean): void {
     const { registry, store, clock } = this.#client;
     registry.replace(this);
@@ -129,7 +132,7 @@ export class Lease {
       this.#renewal = undefined;
       this.#claimedUntil = 0;
       if (error || this.fixed) return;
-      // A reply that was long on its way may not carry the lease to the next round.
+      // After a slow reply, too little may be left to last until the watchdog's next round.
       if (this.leftMs < this.ticket.leaseMs / 2) this.renew();
       else this.#clearAlarm();
     });
@@ -176,12 +179,15 @@ export class Lease {
 
   /** Declares the loss if the deadline has passed. */
   async check(): Promise<void> {
-    // After a blocked event loop the reply may be waiting unread. Two turns include a read from any phase.
+    // After a blocked event loop, the reply may be waiting unread. Two turns of the loop are sure to read it.
     if (!this.isValid && (this.#renewal || this.#updates?.size)) await nextTurn().then(() => nextTurn());
     if (!this.isValid) this.lose('expired');
   }
 
-  /** The same for code that cannot wait. A body that blocks right after its claim has had no chance to read the answer. */
+  /**
+   * The synchronous `check`. It trusts an unanswered claim, since a body that blocked at once could not read the
+   * answer.
+   */
   checkNow(): void {
     const isClaimed = !this.#renewal?.error && this.#client.clock.now() < this.#claimedUntil;
     if (!this.isValid && !isClaimed) this.lose('expired');
@@ -233,7 +239,8 @@ export class Lease {
         isRelease: true,
         attempt: (reply) =>
           store.release(this.ticket, { token: this.token, leftMs, keepMs: this.keepMs }, reply),
-        // Finding nothing proves no loss if the lease may have run out on the way.
+        // If the lease may have expired while the release was on its way, a missing
+        // hold does not mean that it was lost.
         answered: (held) => finish(held !== true && this.leftMs > 0),
         failed: (error) => {
           const isGone = error instanceof LockUsageError;
@@ -249,7 +256,7 @@ export class Lease {
   /** Leaves the hold in the store under another ticket. The lease ends either way; on failure, discard both tickets. */
   async export(to: Ticket): Promise<void> {
     try {
-      // Stores the token and label of a relay's turn, and writes the hold back if Redis has just forgotten it.
+      // The extend stores this caller's token and label, and restores the hold if Redis has just forgotten it.
       this.succession?.end();
       await this.extend(1);
       if (this.lost) throw this.lost;
@@ -277,7 +284,7 @@ export class Lease {
       attempt: (reply) => {
         sentAt = clock.now();
         const { token } = this;
-        // With the margin that the deadline has.
+        // Adds back the safety margin that `deadlineOf` took off.
         const leftMs =
           this.user && sentAt < this.#deadline ? Math.ceil((this.#deadline - sentAt) * 1.01) + 51 : undefined;
         store.renew(
@@ -303,7 +310,7 @@ export class Lease {
   #end(error: LockLostError | undefined): void {
     this.state = error ? 'lost' : 'released';
     this.lost = error;
-    // The listeners of a signal must not run as whoever happened to notice the loss.
+    // The signal's listeners must not inherit the async context of whichever caller noticed the loss.
     if (error) inRootContext(() => this.user?.ended(error));
     else this.user?.ended(undefined);
     this.#client.registry.delete(this);
@@ -323,7 +330,7 @@ export class Lease {
       if (this.isValid) this.#setAlarm();
       else this.lose('expired');
     };
-    // An immediate runs after the replies that have arrived are read.
+    // setImmediate first lets any reply that has already arrived be read.
     this.#alarm ??= backgroundTimeout(() => setImmediate(ring), Math.max(0, this.leftMs));
   }
 

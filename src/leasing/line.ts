@@ -3,7 +3,7 @@ import { HEARTBEAT_MS, type Queued } from '../stores/store';
 import { backgroundTimeout, soon } from '../timers';
 
 export interface InLine {
-  /** Of the store's last answer to it. */
+  /** The epoch in the store's last answer to this wait. */
   readonly epoch: string | undefined;
   ask(how?: 'heartbeat'): void;
   cancel(error: unknown): void;
@@ -39,14 +39,14 @@ export class Line {
     return place;
   }
 
-  /** @param askNext Whether the wait leaves with a question open, which the next in line takes over. */
+  /** @param askNext Whether the leaving wait still had to ask the store. The next in line then asks instead. */
   leave(place: Node<InLine>, askNext: boolean): void {
     this.#waits.removeNode(place);
     if (this.#waits.length === 0) {
       clearTimeout(this.#timer);
       this.#lines.delete(this.#name);
     }
-    // Put off, in case the whole line is being cancelled.
+    // Deferred, in case the whole line is being cancelled.
     else if (askNext) soon(() => this.first?.ask());
   }
 
@@ -68,7 +68,7 @@ export class Line {
     if (wakeAt >= this.#wakeAt) return;
     this.#wakeAt = wakeAt;
     clearTimeout(this.#timer);
-    // A key is still there in the millisecond in which it expires.
+    // One more, because Redis still has a key during the millisecond in which it expires.
     this.#timer = backgroundTimeout(() => {
       this.#wakeAt = Infinity;
       this.first?.ask();

@@ -12,7 +12,7 @@ export class Patience {
     private readonly onlyTries = false,
   ) {}
 
-  /** For a try on the way. It does not queue, but waits for Redis to answer as long as the call would. */
+  /** For a multi-lock's try of one member. It does not queue, but gives Redis as long to answer as the call does. */
   forTry(): Patience {
     return new Patience(this.waitMs, this.signal, true);
   }

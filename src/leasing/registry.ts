@@ -10,7 +10,7 @@ export interface Numbered {
 /** Everything that one client has under way. The process stays alive for these, and for nothing else of ours. */
 export class Registry {
   size = 0;
-  // A Map that changes with every hold is slow to collect, so only entries that last long go into one.
+  // A Map that changes with every hold is costly for the garbage collector, so only long-lived entries go into one.
   readonly #recent: (Numbered | undefined)[] = Array.from({ length: RECENT }, () => undefined);
   readonly #older = new Map<number, Numbered>();
   readonly #keepAlive = backgroundInterval(() => {}, 2 ** 30);

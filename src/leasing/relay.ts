@@ -1,5 +1,5 @@
-// The relay of getLock: a process whose turn has come passes its lease from one of its callers to the next,
-// with no word to the store. Every rule of it is here.
+// The relay is what makes getLock faster than getFairLock: a process that gets the lock passes its lease from one of
+// its waiting callers to the next, without asking the store.
 import { Node, Yallist } from 'yallist';
 import type { Holder } from '../state';
 import { RELAY_TURNS, type Busy } from '../stores/store';
@@ -10,7 +10,10 @@ import type { Terms, Wait, WaitListener } from './wait';
 /** How long a lease is passed on, and how long a caller may wait for that without a place in the store's queue. */
 const RELAY_MS = 50;
 
-/** For how long the token that the store shows for a holder may still belong to an earlier turn than `token`'s. */
+/**
+ * After a relay passes the lease on, the store still shows the first caller's token. Returns how long that may
+ * last.
+ */
 export function tokenSettlesInMs({ mode, token: first, ageMs }: Holder, token: number): number {
   const mayBeRelayed =
     mode === 'exclusive' && first !== null && first <= token && token < first + RELAY_TURNS;
@@ -35,7 +38,7 @@ export class Runner implements WaitListener {
   start(wait: Wait): void {
     this.wait = wait;
     const relay = this.relays.get(wait.ticket.name);
-    // A wait has no timeout until it has asked.
+    // A wait's timeout starts only once it has asked the store, so one with little time left asks at once.
     if (relay && this.terms.patience.leftMs > RELAY_MS) relay.join(this);
     else wait.ask();
   }
@@ -63,8 +66,8 @@ export class Runner implements WaitListener {
 }
 
 /**
- * This process's callers of getLock that wait for one name. Only the first needs a place in the store's queue.
- * The others get theirs when they are first, or have waited long enough for somebody to look for them.
+ * This process's callers of getLock that wait for one name. Only the first joins the store's queue at once. The
+ * others join when they become first, or after RELAY_MS, so that `inspect` and other processes see them.
  */
 export class Relay implements Succession {
   readonly #relays: Relays;
@@ -132,7 +135,10 @@ export class Relay implements Succession {
     [...this.#older.splice(0), ...this.#recent.splice(0)].forEach(askOnce);
   }
 
-  /** A turn that outlasts the run gets its own token and label stored, so that it can be told from the earlier ones. */
+  /**
+   * Stops passing the lease on. The caller that has it now stores its own token and label, for `inspect` and
+   * `forceUnlock`.
+   */
   #stopRun(): void {
     if (!this.#run) return;
     const { lease, token, label } = this.#run;

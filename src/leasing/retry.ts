@@ -62,7 +62,7 @@ export class Request<T = unknown> implements Reply<T> {
     return this.#task.name;
   }
 
-  /** Whether it is certain that the store has nothing of it. */
+  /** Whether no attempt can have reached the store, so that there is nothing to undo. */
   get neverRan(): boolean {
     return !this.#inFlight && !this.#mayHaveRun;
   }
@@ -89,7 +89,7 @@ export class Request<T = unknown> implements Reply<T> {
     if (!this.#place.list) return;
     // A store that is working through the requests ahead of this one is not silent.
     if (this.error || this.#progress.oldestAnswered > this.#number) this.#silentMs += TICK_MS;
-    // One failure may be only a connection that had gone stale.
+    // A single failure may only mean a stale connection, so a new one gets time to answer.
     const leastMs = this.#failures > 1 ? 0 : MIN_ANSWER_MS;
     if (this.#silentMs > Math.max(this.#task.limitMs, leastMs)) return this.#giveUp();
     if (this.#inFlight || this.#task.isRelease) return;

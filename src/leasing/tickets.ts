@@ -35,7 +35,7 @@ export class Tickets {
   readonly #watchdog: NodeJS.Timeout;
   #heartbeat: NodeJS.Timeout;
   #sequence = 1;
-  /** Far above that of any ticket. */
+  /** Starts high, so that a query never has the same number as a ticket. */
   #querySequence = 2 ** 52;
   #state: 'open' | 'draining' | 'closed' = 'open';
 
@@ -147,7 +147,7 @@ export class Tickets {
     const { registry, retrier } = this.#client;
     this.#state = 'draining';
     this.bells.close();
-    // From the back, so that no wait asks the store because the one before it has left.
+    // Last first. Otherwise each wait would ask the store when the one ahead of it is cancelled.
     for (const wait of registry.all(Wait).sort((a, b) => b.sequence - a.sequence))
       wait.cancel(new LockClosedError(wait.ticket.name));
     await atMost(drainMs, registry.whenEmpty());
@@ -165,7 +165,8 @@ export class Tickets {
 
   #beat(): void {
     const { lines } = this.#client;
-    // Beyond 60,000 names the beat slows to spare Redis, but stays well within the 5 s that a presence lasts.
+    // Beyond 60,000 names the heartbeat slows to spare Redis. It stays well under
+    // the 5 s after which Redis drops a waiter.
     const stretch = Math.min(Math.max(lines.size / 60_000, 1), 1.6);
     this.#heartbeat = backgroundTimeout(() => this.#beat(), HEARTBEAT_MS * stretch);
     for (const line of lines.values()) line.first?.ask('heartbeat');
@@ -180,7 +181,7 @@ export class Tickets {
     return `${this.id}:${sequence.toString(36)}${(side === 'exclusive' && this.store.writerMark) || ''}`;
   }
 
-  /** Finds nothing for the id of an exported hold or of a name that `once` keeps, which is no longer its ticket's. */
+  /** An id with a dot belongs to an exported hold or a name that `once` keeps. Those have no ticket here. */
   #find(id: string): Numbered | undefined {
     return id.includes('.')
       ? undefined

@@ -10,7 +10,7 @@ import { Line, type InLine } from './line';
 import type { Patience } from './patience';
 import { MIN_ANSWER_MS, unavailable, type Request } from './retry';
 
-// A lease shorter than a round trip would otherwise be granted, and be over, again and again.
+// Without a limit, a lease shorter than a round trip would be granted and expire in an endless loop.
 const MAX_SPENT_GRANTS = 5;
 
 /** What a caller asks for. */
@@ -21,7 +21,7 @@ export interface Terms {
   readonly label: string | undefined;
 }
 
-/** How a caller hears back: by exactly one of the last three. */
+/** How the caller hears back. Exactly one of `granted`, `refused` and `failed` is called. */
 export interface WaitListener {
   queued(wait: Wait): void;
   granted(lease: Lease, token: number): void;
@@ -35,7 +35,7 @@ type State =
   | {
       readonly is: 'asking';
       readonly request: Request;
-      /** A grant that overtook the answer. */
+      /** A grant that came by pub/sub before this request was answered. */
       early?: Grant;
       /** Notices may have been missed meanwhile. */
       deaf?: boolean;
@@ -49,10 +49,10 @@ export class Wait implements InLine {
   readonly #terms: Terms;
   readonly #listener: WaitListener;
   readonly #unlisten: (() => void) | undefined;
-  /** What the clock had skipped when the wait began. What it skips later has passed for a grant too. */
+  /** The clock's suspended time when the wait began. A later suspension must count against the grant's lease. */
   readonly #skippedMs: number;
   #state: State = { is: 'new' };
-  /** Set from the store's first word that the ticket is queued. */
+  /** Set once the store has said that the ticket is queued. */
   #inLine: { line: Line; place: Node<InLine>; timeout: NodeJS.Timeout | undefined } | undefined;
   /** Something happened that the last request may not have seen. */
   #askAgain = false;
@@ -123,7 +123,7 @@ export class Wait implements InLine {
     this.ask();
   }
 
-  /** Ends the wait with no word to its listener. */
+  /** Ends the wait without telling its listener. */
   abandon(): void {
     if (this.#leave('ended')) void discard(this.#client, this.ticket);
     this.#client.registry.delete(this);
@@ -208,7 +208,7 @@ export class Wait implements InLine {
     this.#listener.granted(lease, lease.token);
   }
 
-  /** A lock is reported as busy only on the word of the store. */
+  /** Leaves the queue. The lock is reported as busy only if the store answers; otherwise it is an outage. */
   #timeOut(): void {
     const { retrier, store } = this.#client;
     const failing = this.#state.is === 'asking' ? this.#state.request.error : undefined;
@@ -230,7 +230,7 @@ export class Wait implements InLine {
   #fail(error: Error): void {
     const line = this.#inLine?.line;
     this.cancel(error);
-    // The others in the line relied on this request.
+    // Only the first in a line sends requests, so its outage is also that of the others.
     if (error instanceof LockUnavailableError) while (line?.first) line.first.cancel(error);
   }
 

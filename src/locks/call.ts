@@ -44,7 +44,7 @@ export interface Call extends Terms {
 
 /** The lock stayed busy. The `try` forms need no error, so it is made on demand. */
 export class Refusal {
-  /** @param busy `undefined` if it was a turn within the caller's own hold that did not come. */
+  /** @param busy `undefined` if a nested call timed out waiting for its turn inside the caller's own hold. */
   constructor(
     readonly name: string,
     readonly waitMs: number,

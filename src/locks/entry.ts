@@ -29,7 +29,7 @@ export function parallelCall(
 export function enter(runtime: Runtime, member: Member, call: Call): Promise<Section | Refusal> {
   if ((call.context && call.reentrant) || call.within) {
     const { section, rival } = standingOf(call.context, runtime.tickets, member.name);
-    // A run inside a run takes its turn there, and not behind it.
+    // A `hold.run` inside another one re-enters that one. Queueing behind it would wait for ever.
     if (call.within)
       return reenter(runtime, section?.isWithin(call.within) ? section : call.within, member, call);
     if (isRival(rival, member.mode)) throw parallelCall(member.name);
@@ -106,7 +106,7 @@ function outlives(parent: Section, mode: Mode, { style, context }: Call): boolea
   return style === 'handle' && mode.kind === 'shared' && parent.mode.kind === 'exclusive';
 }
 
-/** Explains a wait that turns out to be long. Returns the way to stop. */
+/** Arms the warnings and the deadlock search for a wait that may get long. Returns the function that stops them. */
 function watch(
   { tickets, handles, deadlocks, longWaits }: Runtime,
   name: string,

@@ -1,5 +1,5 @@
-// Holds that cross processes. An export moves a hold to an id that only its text leads to, and a resume moves it on
-// to a new ticket, which is why that works once.
+// Holds that cross processes. An export moves the hold to an id that is a hash of the secret text. A resume moves it on
+// to a new ticket, so a second resume finds nothing.
 import { createHash, randomBytes } from 'node:crypto';
 import type { ResumeOptions } from '../api/options';
 import { LockUsageError } from '../errors';
@@ -32,7 +32,7 @@ type Entry = [
 
 const digest = (text: string): string => createHash('sha256').update(text).digest('base64url').slice(0, 24);
 
-/** Anybody can see ids through `inspect`, so this one does not give the text away. Any change to the text changes it. */
+/** A hash, because anybody can see ids through `inspect` and the text must stay secret. */
 const idOf = (text: string): string => `${digest(text)}:0.exported`;
 
 function encode(entries: Entry[]): string {
@@ -137,7 +137,7 @@ export async function resumeSections(
     sections[index] = Section.outermost(owner, member.mode, label ?? 'resume()', true);
     report.acquired(member.token);
   };
-  // The first member decides between rivals, who could otherwise each get a part.
+  // The first member goes alone, so that two callers with the same text cannot each get some of the members.
   await resume(0);
   try {
     await settleAll(members.slice(1).map((_, i) => resume(i + 1)));

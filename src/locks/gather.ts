@@ -21,7 +21,7 @@ async function gather(runtime: Runtime, call: Call): Promise<Section[] | Refusal
     try {
       return await gatherOnce(runtime, call);
     } catch (error) {
-      // Somebody holds a later member and wants an earlier one. On a quorum they need a head start.
+      // A deadlock: somebody holds a later member and wants one that we just gave back. Give them time to take it.
       if (error === BACK_OFF) await sleep(Math.min(HEAD_START_MS, call.patience.leftMs));
       // No body has run, so a member that was lost on the way can be taken again.
       else if (!(error instanceof LockLostError) || ++losses > MAX_LOSSES) throw error;
@@ -65,7 +65,7 @@ async function gatherOnce(runtime: Runtime, call: Call): Promise<Section[] | Ref
   try {
     while (gathered.length < members.length) {
       const next = gathered.length;
-      // Tries that all begin with the first member cannot each take a part and all fail.
+      // A try asks for the first member alone. Otherwise two tries could each take some members, and both fail.
       const waits = busy.has(members[next]!) || (next === 0 && patience.leftMs === 0);
       let end = next + 1;
       while (!waits && end < members.length && !busy.has(members[end]!)) end++;

@@ -27,7 +27,7 @@ export async function* listLocks(tickets: Tickets, pattern: string): AsyncGenera
       try {
         return await (pages ??= store.names(pattern)[Symbol.asyncIterator]()).next();
       } catch (error) {
-        // The repeat starts the scan again.
+        // The retry starts the scan from the beginning.
         pages = undefined;
         throw error;
       }

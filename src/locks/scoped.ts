@@ -49,7 +49,7 @@ function openScope(context: Context | undefined, members: readonly Member[]): Sc
   throw new LockUsageError(members[0]!.name, `${problem} ${HOW_TO_WRITE}`);
 }
 
-/** Enters, and leaves the sections with the caller's scope. */
+/** Takes the lock, and records its sections in the caller's scope for `unlock()`. */
 export async function lockInScope(runtime: Runtime, call: Call): Promise<Refusal | undefined> {
   const { tickets } = runtime;
   const { members, context, reentrant } = call;
@@ -86,7 +86,10 @@ export async function lockInScope(runtime: Runtime, call: Call): Promise<Refusal
   }
 }
 
-/** The caller's own latest `lock()`. Code without a mark, such as the caller of a wrapper, undoes the scope's. */
+/**
+ * Picks the caller's own latest `lock()`. If it made none, as when a helper locked for it, picks the scope's
+ * latest.
+ */
 function markToUndo(
   held: readonly HeldMark[],
   kind: ModeKind,

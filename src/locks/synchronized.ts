@@ -39,7 +39,7 @@ export function synchronized<This, Method extends AsyncMethod, Options extends L
       if (typeof lock?.withLock !== 'function') {
         throw new TypeError(`The function of @synchronized must return a lock; got ${show(lock)}.`);
       }
-      // Warnings name a call by its body.
+      // Warnings identify a call by the name of its callback.
       const { name } = method as AsyncMethod;
       const named = { [name]: () => (method as AsyncMethod).apply(this, args) };
       return await lock.withLock(named[name]!, options);

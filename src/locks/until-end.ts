@@ -1,4 +1,5 @@
-// holdUntilEnd. The first call on a lock opens a section for the keeper, and it and all later calls take turns there.
+// holdUntilEnd. The first call on a lock opens an extra outer section, which the Keeper holds open until
+// the end. That call and all later ones re-enter it.
 import { LockUsageError } from '../errors';
 import { areCompatible } from '../modes';
 import { checkResult } from '../options';
@@ -35,7 +36,7 @@ function enterUnder(
 ): Promise<Section | Refusal> {
   if (!keeper) return enter(runtime, member, call);
   const { section, rival } = call.reentrant ? standingOf(call.context, runtime.tickets, member.name) : {};
-  // A section that was opened under this keeper is within a kept one already.
+  // A section that was opened inside this holdUntilEnd already has a kept section around it.
   const isCovered = [rival?.section ?? section, call.within].some(
     (around) => around && around.openedAt > keeper.openedAt,
   );

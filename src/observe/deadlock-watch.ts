@@ -11,9 +11,9 @@ import { News } from './news';
 import { TurnGraph, type Blocked } from './turn-graph';
 
 export const SLOW_MS = 3000;
-// The wait that closes a cycle finds it at once. A second search lets the others in it report too.
+// The last wait to join a cycle finds it at once. A second search lets the processes that waited earlier report it too.
 const SEARCHES = 2;
-// Waits that turn slow within this time share one search.
+// Waits that become due for a search within this time share one.
 const GATHER_MS = 250;
 const OWNERS_IN_WARNING = 10;
 
@@ -87,7 +87,7 @@ export class DeadlockWatch {
     this.#searching = this.#due.size > 0;
     if (!this.#searching) return;
     const next = (): void => this.#searchSoon();
-    // An outage is for the waits themselves to report.
+    // An outage is ignored here, since the waits themselves report it.
     backgroundTimeout(() => void this.#search().then(next, next), GATHER_MS);
   }
 
@@ -126,7 +126,7 @@ export class DeadlockWatch {
     );
   }
 
-  /** The store knows nothing of turns. A ticket that queues behind our own hold lets `top` see the cycle. */
+  /** The store cannot see a nested call that waits for its turn. Queueing a ticket for it lets `top` see the cycle. */
   #showInStore({ owner, mode }: Section, holding: HoldReference): AbortController {
     const controller = new AbortController();
     const whole = mode.kind === 'permits' ? permitsOf(mode.capacity, mode.capacity) : EXCLUSIVE;

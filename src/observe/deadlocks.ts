@@ -16,9 +16,9 @@ interface LockNode {
   readonly stepsOut: DeadlockStep[];
   /** The waits for it, by holders of any lock. */
   readonly stepsIn: DeadlockStep[];
-  /** For each holder that may be stuck, how many of its waits may be. */
+  /** For each holder that may be stuck, the number of its waits that may be stuck. */
   readonly stuckWaits: Map<Holder, number>;
-  /** The permits that are left beside those holders and the request that is hardest to fit. Below zero, the lock is stuck. */
+  /** The capacity, less the permits of the stuck holders and of the hardest request to fit. Negative means stuck. */
   room: number;
 }
 
@@ -51,7 +51,7 @@ function graphOf(states: readonly NamedLockState[]): Map<string, LockNode> {
   return graph;
 }
 
-/** Takes out each lock that will move on, then those that only it held up, and so on. Each step is seen once. */
+/** Removes each lock that can still make progress, then those that only waited for it, and so on, in linear time. */
 function keepStuck(graph: Map<string, LockNode>): void {
   const movesOn = ({ room, stuckWaits }: LockNode): boolean => room >= 0 || stuckWaits.size === 0;
   // The loop also visits the names that it adds.
@@ -75,7 +75,7 @@ export function findDeadlocks(states: readonly NamedLockState[]): Deadlock[] {
   const graph = graphOf(states);
   keepStuck(graph);
 
-  // Every stuck lock leads on to another, so a walk ends in a cycle or on an earlier walk.
+  // Every stuck lock waits for another, so following them ends in a cycle or at a lock that was already visited.
   const deadlocks: Deadlock[] = [];
   const visited = new Set<string>();
   for (let name of graph.keys()) {

@@ -53,7 +53,7 @@ export class LockEmitter extends EventEmitter<LockEvents> {
     if (!this.emit('warning', warning)) emitOnProcess(warning);
   };
 
-  /** The same guard every time, so that it can be removed again. */
+  /** Returns the same wrapper for the same listener, so that `off` can find it. */
   #guarded<E extends Name>(event: E, listener: Listener<E>): Listener<E> {
     checkFunction('A listener', listener);
     const guards = (this.#guards[event] ??= new WeakMap());

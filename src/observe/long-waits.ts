@@ -8,7 +8,7 @@ import { News } from './news';
 
 const LONG_MS = 60_000;
 
-/** Warns of a wait that nothing will end but the holder. */
+/** Warns of a long wait that has neither a time limit nor a signal. */
 export class LongWaits {
   readonly #news = new News();
 
@@ -21,7 +21,7 @@ export class LongWaits {
   watch(name: string, { waitMs, signal, startedAt }: Patience): NodeJS.Timeout | undefined {
     if (waitMs !== Infinity || signal) return undefined;
     return backgroundTimeout(() => {
-      // One warning speaks for all who were waiting when it was given. An outage is for the wait to report.
+      // Callers that were already waiting at the last warning cause no further one. The wait itself reports an outage.
       if (this.#news.isNew(name, startedAt)) this.#report(name).catch(() => {});
     }, LONG_MS);
   }

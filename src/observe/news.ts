@@ -4,7 +4,7 @@ const REMEMBERED = 1000;
 export class News {
   readonly #toldAt = new Map<string, number>();
 
-  /** @param since What was said before this time does not count. */
+  /** @param since A warning from before this time is ignored. */
   isNew(subject: string, since = -Infinity): boolean {
     if (this.#toldAt.get(subject)! >= since) return false;
     if (this.#toldAt.size >= REMEMBERED) this.#toldAt.clear();

@@ -6,7 +6,7 @@ import type { Deadlock } from './deadlocks';
 
 /** A caller of this process that has waited long. */
 export interface Blocked {
-  /** Its ticket's, unless it waits for a turn. */
+  /** The id of its ticket, unless it waits for a turn. */
   readonly id: string;
   /** Its section, if that waits for a turn. */
   readonly turn: Section | undefined;

@@ -13,8 +13,8 @@ function describe(caller: Section['caller']): string {
 }
 
 /**
- * Reports re-entries that ran beside their holder. A stranger whom a shared queue starts in the holder's context
- * looks just like a nested call, until the holder ends without having waited for it.
+ * Warns of nested calls that were still running when their holder's body ended. That is the only sign of an
+ * unrelated caller that a shared queue has started in the holder's async context.
  */
 export class Unawaited {
   readonly #warn: Warn;

@@ -9,13 +9,14 @@ import type { Section } from './section';
 export interface Context {
   readonly section: Section | undefined;
   readonly scope: Scope | undefined;
-  /** That of the latest `lock()` on the way here. */
+  /** The mark of the latest `lock()` that this code came after. */
   readonly mark: Mark | undefined;
   readonly keeper: Keeper | undefined;
   outer: Context | undefined;
 }
 
-// The only one. A section is entered only through `run`: `enterWith` would leak it into sibling promises.
+// The library's only AsyncLocalStorage. Sections are entered through `run`:
+// `enterWith` would leak them to sibling promises.
 const storage = new AsyncLocalStorage<Context | undefined>();
 
 export function currentContext(): Context | undefined {
@@ -55,7 +56,7 @@ export function runDetached<T>(fn: () => T): T {
   return storage.run(undefined, fn);
 }
 
-/** Gives the code after a `lock()` one mark for each key. They reach no further than the scope does. */
+/** Adds a mark for each key to the context of the code that follows a `lock()`. The marks end with the scope. */
 export function markCaller(context: Context, keys: readonly string[]): Mark[] {
   let { mark } = context;
   const marks = keys.map((key) => (mark = new Mark(key, mark)));
@@ -91,14 +92,14 @@ function sectionAround(context: Context | undefined, tickets: Tickets, name: str
 export interface Standing {
   /** The innermost open section that it is in. */
   readonly section: Section | undefined;
-  /** A `lock()` of its scope that holds the next turn, but was not made on the way here. */
+  /** A `lock()` in the same scope that has the lock now, but that this code did not come after: a parallel branch's. */
   readonly rival?: HeldMark;
 }
 
 export function standingOf(context: Context | undefined, tickets: Tickets, name: string): Standing {
   let section = sectionAround(context, tickets, name);
   if (!context?.scope) return { section };
-  // `lock()` opens a section without running a callback in it, so those hang on the scope.
+  // `lock()` has no callback to carry its section in the context, so the scope keeps those sections.
   const others: HeldMark[] = [];
   for (const mark of context.scope.visible(keyOf(tickets, name))) {
     if (section && mark.section.openedAt <= section.openedAt) break;

@@ -6,17 +6,17 @@ import { tick, type Section } from './section';
 export class Keeper {
   readonly openedAt = tick();
   running = true;
-  /** By key: the kept section, or the end of the call that is asking for it. */
+  /** For each lock: its kept section, or a promise while a call is still asking for it. */
   readonly byKey = new Map<string, Section | Promise<unknown>>();
-  /** For each kept section, how many calls have entered it and not given it back unused. */
+  /** For each kept section, how many calls have used it. `giveBack` takes one off. */
   readonly #uses = new Map<Section, { key: string; count: number; unlisten: () => void }>();
   readonly #controller = watchfulController(() => this.sections.forEach(({ owner }) => owner.checkClock()));
   #outer: Keeper | undefined;
   readonly #unlistenOuter: (() => void) | undefined;
 
   /**
-   * @param outer The one that it is nested in. That keeps the lock, as a transaction does after a savepoint. This one
-   * keeps a turn within it, since it may as well be a transaction of its own, with others beside it.
+   * @param outer The `holdUntilEnd` around this one, which keeps the locks until its own end. This one still keeps
+   * its turn on each lock, since it may be a separate transaction with others running beside it.
    */
   constructor(outer: Keeper | undefined) {
     this.#outer = outer;
@@ -31,12 +31,12 @@ export class Keeper {
     return this.#outer;
   }
 
-  /** The one that keeps what code in its context takes now. */
+  /** The keeper for locks that are taken in this context now: this one, or an outer one once this has ended. */
   get current(): Keeper | undefined {
     return this.running ? this : this.outer;
   }
 
-  /** Its own, and those of the ones around it. */
+  /** The sections that it keeps, and those that the outer keepers do. */
   get sections(): Section[] {
     const sections = [...this.#uses.keys()];
     for (let at = this.outer; at; at = at.outer)

@@ -8,7 +8,7 @@ export function settleAll(steps: Promise<void>[]): Promise<void> {
   });
 }
 
-/** Leaves sections on the way out of a failure, which a loss must not hide. */
+/** Leaves sections after a failure. It ignores a lost lock, which would hide the original error. */
 export async function abandon(sections: readonly Section[]): Promise<void> {
   await Promise.allSettled(sections.map((section) => section.leave()));
 }

@@ -15,7 +15,7 @@ export class Mark {
   heldAt = Infinity;
   /** If the call was refused: the `lock()` of another branch that was in its way. */
   rival: Mark | undefined;
-  /** Whether it has been in another call's way. */
+  /** Whether another branch's `lock()` was refused because of this one. */
   contested = false;
   readonly #asyncId = executionAsyncId();
   #earlier: Mark | undefined;
@@ -32,8 +32,8 @@ export class Mark {
   }
 
   /**
-   * Before Node 24, a mark made in a timer or listener stays on it, and its next run would begin with that mark.
-   * Gives the newest mark that the running code has really come by.
+   * Returns the newest mark that the running code really came after. Before Node 24, a mark made in a timer or
+   * listener stays attached to it, so its next run would wrongly start with that mark.
    */
   static inherited(newest: Mark | undefined): Mark | undefined {
     // Promise callbacks and the main script share the ids 0 and 1.
@@ -48,7 +48,7 @@ export class Mark {
     return newest === this;
   }
 
-  /** Whether that code has had a `lock()` refused because of this one. */
+  /** Whether code whose newest mark is `newest` has had a `lock()` refused because of this one. */
   hasRefused(newest: Mark | undefined): boolean {
     while (newest && newest.madeAt > this.madeAt && newest.rival !== this) newest = newest.#earlier;
     return newest?.rival === this;
@@ -59,7 +59,10 @@ export class Mark {
     return pending || Boolean(section?.open);
   }
 
-  /** Gives the next allowance, which grows with the chain so that pruning costs little for each mark. */
+  /**
+   * Drops the ended marks. Returns how many to add before doing so again: more for a long chain, to keep the cost
+   * linear.
+   */
   #prune(): number {
     let length = 0;
     // oxlint-disable-next-line typescript/no-this-alias -- The walk begins here.

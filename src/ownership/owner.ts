@@ -21,7 +21,7 @@ export class Owner implements LeaseUser {
 
   constructor(
     readonly tickets: Tickets,
-    /** Once this owner has let go, it may be serving another. */
+    /** After this owner has released, a relay may have passed the lease to another owner. */
     readonly lease: Lease,
     readonly token: number,
     /** If not, no call re-enters it. */

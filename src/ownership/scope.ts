@@ -11,7 +11,7 @@ export class Scope {
   /** By key, the `lock()` that is under way. */
   readonly pending = new Map<string, Mark>();
   #outer: Scope | undefined;
-  /** It sees only what the scope around it had locked by then. */
+  /** A nested scope re-enters only what the outer one had locked before this time. */
   #horizon = this.openedAt;
   /** By key, oldest first. */
   readonly #held = new Map<string, HeldMark[]>();

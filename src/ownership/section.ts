@@ -19,7 +19,7 @@ export interface Reentry {
   readonly mode: Mode;
   readonly caller: Caller;
   readonly patience: Patience;
-  /** False for `hold.run`, and for a kept section, which take a turn but are no further entry. */
+  /** Whether it adds to the hold count. `hold.run` and a section that `holdUntilEnd` keeps do not. */
   readonly counted: boolean;
   /** Whether it may stay after the section above it has ended. */
   readonly outlives: boolean;
@@ -44,9 +44,9 @@ export class Section {
   #used = 0;
   /** The children that wait for their turn. */
   #waiting: Yallist<Section> | undefined;
-  /** While it waits for its own turn: the two ways in which that ends. */
+  /** While it waits for its turn: the callbacks that admit it or fail it. */
   #turn: { take(): void; cancel(error: unknown): void } | undefined;
-  /** The running children that it must see out before it settles. */
+  /** The running children that it must wait for before it settles. */
   #awaited: Set<Section> | undefined;
   #onDrained: (() => void) | undefined;
   #settled = false;
@@ -67,7 +67,7 @@ export class Section {
     return section;
   }
 
-  /** A re-entry that it would have to see out if it closed now. */
+  /** A re-entry that it would have to wait for if it closed now. */
   get runningChild(): Section | undefined {
     return this.#awaited?.values().next().value;
   }

@@ -1,6 +1,6 @@
 import type { LatchState } from '../state';
 
-/** What only its store can read: one setting of a latch's count, which lasts until that is zero or deleted. */
+/** Identifies one use of a latch, from setting its count until zero or deletion. Only its store can interpret it. */
 export type Round = string | object;
 
 /** Where a latch was seen, and when by the clock there. `server` changes if the store may have lost data. */

@@ -28,7 +28,7 @@ class MemoryLock {
   readonly holders = new Map<string, Held>();
   readonly queue = new Yallist<Waiting>();
   places: Map<string, Node<Waiting>> | undefined;
-  /** Of any holder, since all have the same kind. */
+  /** The mode of any one holder. All holders have the same kind. */
   mode: Mode | undefined;
   used = 0;
   /** No hold runs out before this. */

@@ -8,7 +8,10 @@ import type { LatchStore } from './latches';
 export const HEARTBEAT_MS = 2000;
 export const RELAY_TURNS = 16;
 
-/** Six rounds a lease let it survive an outage of four fifths of it. A round is also how a holder notices a restart. */
+/**
+ * The time between renewals. Six per lease leave most of it for an outage. The cap bounds how late a restart is
+ * noticed.
+ */
 export function watchdogRoundMs(watchdogMs: number): number {
   return Math.min(watchdogMs / 6, 5000);
 }
@@ -26,7 +29,7 @@ export interface Ticket {
   /** Its place in the queue. The client remembers it, so the place survives the store forgetting the ticket. */
   rank?: string;
   holding?: HoldReference[];
-  /** Whether other callers in this process wait behind it, so that a grant of several turns is worth more. */
+  /** Whether other callers in this process wait behind it, so that it is worth reserving tokens for a relay. */
   followed?: boolean;
   /** Set if it stands for an exported hold, which belongs to no client. */
   readonly exported?: boolean;

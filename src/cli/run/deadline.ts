@@ -27,7 +27,7 @@ export class Deadline {
     // Most of the lease is kept for riding out an outage.
     this.#noticeMs = Math.min(killAfterMs, leaseMs / 3);
     hold.signal.addEventListener('abort', () => {
-      // Sooner than we expected, so the machine was suspended.
+      // The signal came before our own deadline, so the machine must have been suspended.
       if ((hold.signal.reason as LockLostError).reason === 'expired') this.at = 0;
       this.#near.abort();
     });

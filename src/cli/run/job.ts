@@ -85,7 +85,7 @@ export class Job {
         detached: !hasTerminal(),
       });
       await once(child, 'spawn');
-      // From now on an error is a signal that we may not send.
+      // The command has started, so a later error only means that we may not send it a signal.
       return (this.#child = child.on('error', () => {}));
     } catch (error) {
       const { code } = error as NodeJS.ErrnoException;

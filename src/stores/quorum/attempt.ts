@@ -20,8 +20,8 @@ export class Attempt {
   }
 
   /**
-   * Makes one grant of a majority's. Its token is their largest: once a majority knows that, every later one
-   * exceeds it. Gives `undefined` if the hold is gone before then.
+   * Combines the grants of a majority into one, with the largest of their tokens. Once a majority has stored that
+   * token, every later grant exceeds it. Gives `undefined` if the hold is gone before then.
    */
   agree(grants: Grant[], proposer: Proposer, reply: Reply<Grant | undefined>): void {
     const tokens = grants.map(({ token }) => token);
@@ -29,7 +29,7 @@ export class Attempt {
     const expiresAt = Math.min(...grants.map((grant) => grant.expiresAt));
     const standing = grants.every((grant) => grant.standing === 'full') ? 'full' : 'unconfirmed';
     const grant: Grant = { type: 'granted', token, turns: 1, expiresAt, standing };
-    // The servers that the token comes from count, however late they answered.
+    // The servers that made these grants count towards the majority, even if their answers were slow.
     this.#safeUntil = Math.max(expiresAt, performance.now());
     if (tokens.every((token) => token === this.ticket.proposal)) return reply.resolve(grant);
     proposer.learn(Math.min(...tokens));

@@ -77,13 +77,16 @@ export class Claim {
     return held && this.#grantedAt <= safeUntil;
   }
 
-  /** After a majority has vouched for the hold, a server that lost it may be asked for it again. */
+  /** Call when a majority has confirmed the hold. If this server had lost it, the next renewal acquires it again. */
   vouch(): void {
     if (this.#lostIt) this.token = undefined;
     this.#lostIt = false;
   }
 
-  /** Does not wait for the answer to an acquire, or a slow server would get the client's next one first. */
+  /**
+   * Does not wait for a pending acquire's answer, or a slow server would get the client's next acquire before this
+   * release.
+   */
   release(release: Release = {}, reply: Reply<true | Busy> = IGNORE): void {
     if (this.released || this.#traces === 0) soon(() => reply.resolve(NO_DETAILS));
     else

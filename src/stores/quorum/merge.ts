@@ -47,7 +47,7 @@ export function mergeStates(states: LockState[], servers: number): LockState {
   };
 }
 
-/** A straggler may still have an earlier hold, its own token or an old count. */
+/** A slow server may still show an earlier hold, the token that it chose itself, or an old count. */
 function mostSeen<T>(sightings: T[], describe: (sighting: T) => string): T {
   const votes = (one: T): number => sightings.filter((other) => describe(other) === describe(one)).length;
   return sightings.reduce((best, one) => (votes(one) > votes(best) ? one : best));

@@ -10,9 +10,9 @@ import { majorityOf, Poll } from './poll';
 import type { Proposer } from './proposer';
 import type { Server } from './server';
 
-// A rival that keeps a server for this long is taken to hold the lock, with servers that we cannot reach.
+// A rival that holds one server for this long is assumed to have a majority, counting servers that we cannot reach.
 const RIVAL_MS = 500;
-// A part that stays a minority for so many tries is what a rival's majority has left over.
+// If a resume gets only a minority this many times, a rival has resumed the hold on the majority.
 const MAX_RESUME_SPLITS = 5;
 
 export interface Quorum {
@@ -39,7 +39,7 @@ export class Request {
   #rivalsSince: Map<string | undefined, number> | undefined;
   /** Of the acquire that is under way. Without one, the outcome goes to the listener. */
   #reply: Reply<MemberAnswer> | undefined;
-  /** `outdated`: asking, and something has happened that the answers may not show. */
+  /** `outdated` means that a request is under way, but its answers may not show something that has happened since. */
   #state: 'idle' | 'asking' | 'outdated' | 'released' = 'idle';
   #timer: NodeJS.Timeout | undefined;
 
@@ -66,7 +66,7 @@ export class Request {
     if (!token && !released) this.#ask();
   }
 
-  /** A smaller token than the agreed one is a straggler's, which may be from before the grant. */
+  /** Ignores a token below the agreed one: it comes from a slow server, and may be about an earlier hold. */
   evicted(token: number): void {
     if (!this.#grant || token < this.#grant.token) return;
     this.#lost = true;
@@ -89,7 +89,7 @@ export class Request {
     const resolve = ({ answers, carried }: Poll<MemberAnswer>): void => {
       if (this.#state === 'released') return;
       if (!carried) return this.#refused(answers, !isReusable, performance.now() - startedAt);
-      // With a rank, a renewal that is refused by a server would queue there.
+      // Otherwise a renewal that asks a busy server for the hold would join that server's queue.
       attempt.ticket.rank = undefined;
       const resolve = (grant: Grant | undefined): void => this.#granted(grant);
       attempt.agree(answers.filter(isGrant), this.quorum.proposer, { resolve, reject });
@@ -148,7 +148,8 @@ export class Request {
 
   #newAttempt(): Attempt {
     const { id, name, mode, leaseMs, label, followed, formerId } = this.ticket;
-    // A relay needs tokens reserved, which takes the second round trip anyway.
+    // With callers behind it, it proposes no token: reserving tokens for their
+    // relay needs the second round trip anyway.
     const proposal = followed ? undefined : this.quorum.proposer.next();
     return new Attempt(this.quorum.servers, {
       id: `${id}.${this.#attempts++}`,
@@ -196,7 +197,7 @@ export class Request {
     for (const answer of answers)
       if (answer.type !== 'busy')
         this.#rank = Math.min(this.#rank, isGrant(answer) ? answer.token : +answer.rank!);
-    // The other servers may be about to grant. If not, the holder may need this one to outlive a failure.
+    // Keep our servers briefly, since the others may be about to grant. Then give them back: the holder may need them.
     const giveBack = (): void => attempt.claims.forEach((claim) => claim.token && claim.release());
     if (asksAgain) this.#ask();
     else if (hasSome) this.#timer = backgroundTimeout(isSplit ? () => this.#ask(true) : giveBack, pauseMs);

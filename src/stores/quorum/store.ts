@@ -72,7 +72,7 @@ export class QuorumStore implements Store {
     return mergeStates(await this.#askAll((store) => store.inspect(name)), this.#servers.length);
   }
 
-  /** Every majority has every held lock on one of its servers. */
+  /** Asking a majority is enough: any two majorities share a server, so no held lock is missed. */
   async *names(pattern: string): AsyncIterable<string[]> {
     const scan = async (store: Store): Promise<string[][]> => {
       const pages: string[][] = [];
@@ -90,7 +90,7 @@ export class QuorumStore implements Store {
     await Promise.all(this.#servers.map(({ store }) => store.close()));
   }
 
-  /** Hears every server that is not a straggler. */
+  /** Waits for all servers, except those much slower than the majority. */
   async #askAll<T>(request: (store: Store) => Promise<T>): Promise<T[]> {
     const { answers } = await promised<Poll<T>>((outcome) => {
       const poll = new Poll(this.#servers.length, outcome);

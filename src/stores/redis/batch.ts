@@ -15,14 +15,14 @@ export class Batch {
   readonly operations: Operation[] = [];
   script: Operation['script'] = 'batch';
   link: Link | undefined;
-  /** Whether it may grant or renew, which replicas must confirm, and whether it speaks for a waiter. */
+  /** `claims`: it may grant or renew, which replicas must confirm. `waits`: it carries a waiter's request. */
   claims = false;
   waits = false;
-  /** On the monotonic clock; no lease that it gave began earlier. */
+  /** On the monotonic clock. Every lease that this batch gave began after it. */
   sentAt = 0;
   /** What was left of the server's grace when it was sent. */
   graceMs = 0;
-  /** True if replicas have its writes or need not; an error if they were asked in vain. */
+  /** True if the replicas have its writes or none are needed. An error if they did not confirm. */
   confirmed: boolean | StoreError = false;
 
   constructor(
@@ -84,7 +84,7 @@ export class Batch {
   }
 
   fail(error: StoreError): void {
-    // The script of one operation leaves it to Redis to report that operation's failure.
+    // A script for a single operation does not catch errors, so its failure comes as an error reply.
     const { operations, link } = this;
     const isInScript = error.cause.message.includes('user_script');
     this.batcher.fail(operations, isInScript ? this.#explain(operations[0]!, error.cause) : error, link);
@@ -102,7 +102,7 @@ export class Batch {
   }
 }
 
-/** Each value costs Redis a third of a command, so what neighbours have in common is sent once. */
+/** Each value costs Redis a third of a command to decode, so neighbours with the same arguments share them. */
 function groupsOf(operations: Operation[]): string {
   const groups: [verb: string, firsts: string[], others: string[]][] = [];
   for (const { verb, first, others } of operations) {

@@ -31,7 +31,7 @@ export class Batcher {
   /** The ids of the tickets whose heartbeat is under way. A release takes its id out. */
   readonly beating = new Set<string>();
   #pending: Batch[] = [];
-  /** The newest of those, in two places for each slot: heartbeats travel apart. */
+  /** The batch that is being filled. Each slot has two, because heartbeats are sent separately. */
   readonly #open: (Batch | undefined)[] = [];
 
   constructor(

@@ -64,7 +64,7 @@ export class ClusterMap implements Topology {
   }
 
   doubt(): void {
-    // Whoever failed asks again, and reports the error if it lasts.
+    // The error can be dropped: the failed request is retried, and reports it if it lasts.
     if (performance.now() - this.#discoveredAt > REDISCOVER_MS) this.discover().catch(() => {});
   }
 
@@ -127,7 +127,7 @@ export class ClusterMap implements Topology {
       links.set(address, link);
       this.#shards.set(address, { primary: nodes[0]!, replicas: announced.slice(1) });
       this.#slots.fill(link, first, last + 1);
-      // Resharding takes a node's lowest slots first.
+      // The highest slot, since resharding takes a node's lowest slots away first.
       link.slot = last;
     }
     for (const [address, gone] of this.#links) {

@@ -42,7 +42,7 @@ const QUIET_MS = 250;
 
 /**
  * One socket to one server. It never reconnects, so no command runs twice behind our back, and a WAIT always
- * speaks of the writes before it. It ends when the server goes silent, and does not keep the process alive.
+ * covers the writes before it. It ends when the server goes silent, and does not keep the process alive.
  */
 export class Connection {
   readonly redis: Redis;

@@ -13,12 +13,12 @@ export class Eviction {
 
   constructor(private readonly isAccepted: boolean) {}
 
-  /** @param info The server's INFO. One that keeps its policy to itself may well evict. */
+  /** @param info The server's INFO. A server that does not report its policy is assumed to evict. */
   read(info: string): void {
     const policy = infoField(info, 'maxmemory_policy');
     this.#checkedAt = policy === undefined ? Infinity : performance.now();
     const isLimited = infoField(info, 'maxmemory') !== '0';
-    // Lifting the limit brings no evicted lock back. And once this client has entries there, it must take them out.
+    // Never turned off again: locks that were evicted still need restoring, and our entries still need removing.
     this.needsLedger ||= policy !== 'noeviction' && (isLimited || infoField(info, 'evicted_keys') !== '0');
     this.refusal = undefined;
     if (!isLimited || !policy?.startsWith('allkeys') || this.isAccepted) return;

@@ -36,7 +36,7 @@ export class Grace {
   #known: Identity | undefined;
   #isSuccessor = false;
 
-  /** @param keyOfRecord Where the first client to notice leaves word for the others. */
+  /** @param keyOfRecord The key in which the first client to notice records the grace for the others. */
   constructor(
     private readonly settings: GraceSettings,
     private readonly keyOfRecord: () => string,

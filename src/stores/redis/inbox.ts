@@ -54,14 +54,14 @@ export class Inbox {
     );
   }
 
-  /** A connection that has silently died shows itself only when it is spoken to. */
+  /** Pings the subscriber, since a connection that died silently is noticed only when something is sent on it. */
   probe(now: number): void {
     if (now - this.#pingedAt < HEARTBEAT_MS * 0.9) return;
     this.#pingedAt = now;
     void this.#subscriber?.send((redis) => redis.ping());
   }
 
-  /** @param confirmed Whether a grant counts without the word of a replica. */
+  /** @param confirmed Whether a grant can be used without waiting for a replica to confirm it. */
   deliver(notice: WireNotice, confirmed: boolean): void {
     const { listener } = this.client;
     const name = this.keys.nameOf(notice[1]);

@@ -15,7 +15,7 @@ interface Answer {
 
 /** Finds out whether a primary may go on without the replicas that are missing. One may have taken its place. */
 export class Inquiry {
-  /** The replicas that the voters know of, among them any that left before this client came. */
+  /** The replicas that the Sentinels or the Cluster know of, including any that left before this client connected. */
   candidates: Address[] = [];
   #answers = new Map<string, Answer>();
 
@@ -82,14 +82,14 @@ export class Inquiry {
         answer.pending = undefined;
         return (answer.standing = standing);
       });
-      // One that was silent is not waited for again. What it says now counts the next time.
+      // A replica that was silent last time is not waited for. If it answers now, the next inquiry uses that.
       standings.set(key, answer.standing === 'silent' ? 'silent' : await answer.pending);
     });
     await Promise.all(questions);
     return standings;
   }
 
-  /** What a replica said, or did not say, before another went missing is out of date. */
+  /** Call when another replica goes missing, which makes the earlier answers out of date. */
   forgetAnswers(): void {
     this.#answers = new Map();
   }

@@ -113,7 +113,7 @@ export class Link {
     socket?.uncork();
   }
 
-  /** A demoted primary stays demoted however often it is asked, while a new connection may reach its successor. */
+  /** Drops the connection to a primary that has become a replica. A new connection may reach the new primary. */
   leaveIfDemoted({ cause }: StoreError): void {
     if (cause.message.includes('READONLY')) this.#connection?.end(cause);
   }

@@ -44,7 +44,7 @@ export function acquire(batcher: Batcher, ticket: MemberTicket, ifBusy: MemberIf
   };
   const succeed = (result: string, { sentAt, confirmed, graceMs, link }: Batch): void => {
     const token = Number(result);
-    // The wait takes its ticket back.
+    // The rejected wait releases its ticket, so a grant made here does not leak.
     if (link!.eviction.refusal) return reply.reject(link!.eviction.refusal);
     // A waiter asks again at once, on a new connection.
     if (confirmed instanceof StoreError && (token || rank)) return fail(confirmed);
@@ -59,12 +59,15 @@ export function acquire(batcher: Batcher, ticket: MemberTicket, ifBusy: MemberIf
     else if (type === 'busy') reply.resolve(decodeBusy(name, result));
     else reply.resolve({ type: 'queued', rank: newRank || rank, epoch, wakeMs: Number(detail), holderId });
   };
-  // A waiter rarely finds a grant, which a renewal then confirms.
+  // A queued waiter's request rarely finds a grant, so it skips WAIT. A renewal confirms such a grant afterwards.
   const asked: Operation = { name, verb, script: verb, first, others, claims: !rank, succeed, fail };
   batcher.add(ifBusy === 'heartbeat' ? heartbeatFor(batcher, asked, mode) : asked);
 }
 
-/** Stands in for an acquire, which follows only if the shortcut does not apply. It never does to a semaphore. */
+/**
+ * A cheap form of a waiter's repeated acquire. If it does not apply, as for any semaphore, the full acquire
+ * follows.
+ */
 function heartbeatFor(batcher: Batcher, asked: Operation, { kind }: Mode): Operation {
   const { name, first: id } = asked;
   batcher.beating.add(id);
@@ -79,7 +82,10 @@ function heartbeatFor(batcher: Batcher, asked: Operation, { kind }: Mode): Opera
   return { name, verb: 'heartbeat', script: 'batch', first, others: [], claims: false, succeed, fail };
 }
 
-/** The end of the grace in which a hold was written back. That happens once, so a later deletion stays a loss. */
+/**
+ * For each hold, the end of the grace in which it was written back. Once per grace, so that a later DEL is not
+ * undone.
+ */
 const reclaimedIn = new WeakMap<Ticket, number>();
 
 export function renew(batcher: Batcher, ticket: Ticket, renewal: Renewal, reply: Reply<boolean>): void {
@@ -122,12 +128,12 @@ export function release(batcher: Batcher, ticket: Ticket, how: Release, reply: R
   const { id, name, mode } = ticket;
   const { identityOf } = batcher.client;
   if (batcher.beating.size > 0) batcher.beating.delete(id);
-  // The shortcut keeps nothing.
+  // The shortcut cannot keep a name taken for `once`.
   const isPlain = how.token !== undefined && mode.kind === 'exclusive' && !how.keepMs;
   const first = isPlain ? `${id} ${how.token} x ${identityOf(ticket)}` : id;
   const others = how.keepMs ? [`${how.keepMs}`] : [];
   const succeed = (result: string, { graceMs }: Batch): void => {
-    // A hold that the server has forgotten was alone all the same, since nobody is let in during the grace.
+    // During a grace, a hold that Redis forgot still counts as held, since nobody else can have entered.
     const held = result === 'released' || (graceMs > 0 && how.token !== undefined);
     if (held && how.keepMs) batcher.client.kept(ticket, how);
     reply.resolve(

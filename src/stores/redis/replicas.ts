@@ -9,13 +9,13 @@ import type { Witnesses } from './witnesses';
 
 const WAIT_MS = 500;
 const RECOUNT_MS = 2000;
-// Until a replica is counted on, its promotion is noticed only by counting.
+// A replica that is still copying is not waited for, so only a recount would notice its promotion.
 const EXPECTANT_RECOUNT_MS = 100;
-// Longer than the time between counts, so that a client at work has the next verdict before it needs it.
+// How long an inquiry's all-clear lasts. Longer than RECOUNT_MS, so that a busy client renews it in time.
 const CONSENT_MS = 3000;
 const OBJECTION_MS = 200;
 
-/** Lasts while replicas are missing, and begins anew whenever one more is. */
+/** The state while replicas are missing. It starts anew when another one goes missing. */
 interface Doubt {
   readonly since: number;
   verdict?: { objection: string | undefined; until: number };
@@ -23,8 +23,8 @@ interface Doubt {
 }
 
 /**
- * Whether the writes to one primary count. They do if every replica has them, since then none has been promoted
- * and any may be. With fewer, they count only while an inquiry finds no objection.
+ * Decides whether the writes to one primary are safe. They are if every replica has confirmed them: none has been
+ * promoted, and a failover to any of them keeps the writes. With fewer, an Inquiry must find no objection.
  */
 export class Replicas {
   #required: number;

@@ -68,7 +68,7 @@ export function standingIn(info: string, primary: History, followed: string | un
   const { id, parent } = historyIn(info);
   const isReplica = infoField(info, 'role') === 'slave';
   const isLinked = infoField(info, 'master_link_status') === 'up';
-  // After a failover the old primary also calls itself one, but it is behind us and not ahead.
+  // A demoted primary names the same parent history. It is not a promotion, since its history is our primary's parent.
   const isAhead = parent === followed && id !== primary.id && id !== primary.parent;
   if (isAhead && (!isReplica || isLinked)) return 'promoted';
   if (!isReplica) return 'silent';

@@ -3,7 +3,7 @@ import { addressOf, type Address } from './witnesses';
 
 // A slow replica costs one WAIT's timeout each time that it is tried again.
 const REST_MS = 3000;
-// Its address may go to another machine.
+// A replica that has left is forgotten after this long, since its address may be given to another machine.
 const FORGET_MS = 60_000;
 
 /** One replica that the primary has, or had. */
@@ -40,7 +40,7 @@ export class Roll {
     return this.members.filter(({ behind }) => !behind).length;
   }
 
-  /** Whether a replica is connected but not waited for. If that one is promoted, no WAIT falls short. */
+  /** Whether a replica is connected but not waited for. WAIT would not reveal that one's promotion. */
   get hasStragglers(): boolean {
     return this.members.some(({ listing, behind }) => listing && behind);
   }
@@ -63,7 +63,7 @@ export class Roll {
       const { address, hasData, isCopying } = listing;
       const key = addressOf(address ?? {});
       let member = this.#members.get(key);
-      // A second listing is a connection that has died. A newcomer without data is of no use to promote.
+      // A replica that is listed twice has one dead connection. A new one without data cannot be promoted yet.
       if (member ? member.listing : !hasData) continue;
       member ??= { address, followed: id, listing, goneAt: undefined, behind: undefined, restsUntil: 0 };
       this.#members.set(key, member);

@@ -27,6 +27,9 @@ export class ScriptCall extends Command {
     return this.request;
   }
 
-  /** V8 makes the promise's functions in its old space, where they would keep the whole batch from being collected young. */
+  /**
+   * Makes no promise. V8 allocates its callbacks as long-lived, which would keep each batch alive until a full
+   * collection.
+   */
   override initPromise(): void {}
 }

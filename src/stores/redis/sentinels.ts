@@ -85,7 +85,8 @@ export class Sentinels implements Voters {
       if (!(await leadsTo(throughNat({ host, port: Number(port) }, natMap), primary))) return false;
       if (!peers) return backers.add(sentinel).size > sentinels!.length / 2;
       backers.add(identityBy(peers));
-      // The client may reach only one. That one speaks for those it is in touch with, who would tell it of a failover.
+      // The client may reach only one Sentinel. Those in touch with it count too,
+      // since they would tell it of a failover.
       const inTouch = peers.filter(hasAnswered);
       return Math.max(backers.size, 1 + inTouch.length) > (1 + peers.length) / 2;
     });

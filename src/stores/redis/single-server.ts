@@ -18,7 +18,7 @@ const isLoopback = (host = 'localhost'): boolean => /^(localhost$|::1$|(::ffff:)
 function dialReplica(redis: Redis, announced: Address): Dial | undefined {
   const { natMap, sentinels, enableTLSForSentinelMode, host: name, path } = redis.options;
   const address = throughNat(announced, natMap);
-  // A distant primary means its own machine by that. Whatever listens on ours must not get the password.
+  // A remote primary's loopback address is not ours. Whatever listens on our own must not be sent the password.
   const isNear = sentinels ? sentinels.some(({ host }) => isLoopback(host)) : path || isLoopback(name);
   if (address === announced && isLoopback(address.host) && !isNear) return undefined;
   let { tls } = redis.options;

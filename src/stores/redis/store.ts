@@ -74,7 +74,7 @@ export class RedisStore implements MemberStore {
       graceMs: options.grace ? Math.round(roundMs + stallMs + REDIAL_ALLOWANCE_MS) : 0,
       warn: client.listener.warn,
       keyOfGrace: (slot) => `${keys.helperPrefix(slot)}grace`,
-      // A client that starts after a restart knows of it only from those who were there, so they redial at once.
+      // Reconnect at once: only a client that knew the old server can notice a restart and begin the grace.
       disconnected: () => soon(recheck),
       began: (event) => (client.listener.recovery(event), soon(recheck)),
     };

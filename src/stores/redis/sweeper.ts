@@ -18,8 +18,8 @@ interface Chore {
 }
 
 /**
- * Sees each release through. It repeats one that failed, for whatever reason, until the lease is over. It also
- * repeats one whose acquire got no reply, since that may still arrive and take the lock for nobody.
+ * Makes sure that each release happens. It repeats a failed one until the lease is over. It also repeats one whose
+ * acquire got no reply, since that acquire may still arrive and take the lock for nobody.
  */
 export class Sweeper {
   readonly #send: Send;

@@ -132,7 +132,7 @@ export class RedissonChannels {
   #receive(channel: string, message: string): void {
     const watch = this.#listening.get(channel);
     for (const [name, race] of watch?.races ?? []) {
-      // Node clients say 00 and 01, and have settled the lock already.
+      // Node clients publish 00 and 01. They have already served the queue, so only Java's messages need an answer.
       if (message === '00' || message === '01') race.reset();
       else if (watch!.channels.includes(channel)) void race.run();
       // The fair lock keeps our turn for us.

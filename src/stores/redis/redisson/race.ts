@@ -7,9 +7,9 @@ const PRESS_MS = 1;
 export type Resume = (name: string) => Promise<boolean>;
 
 /**
- * Runs against Java's waiters for one lock. Redisson's release deletes the key, so nothing can be reserved,
- * and a client that is further from Redis than Java is would lose every time. After a few losses it therefore
- * presses: it keeps requests under way, so that one arrives between two of Java's holds.
+ * Competes with Java's waiters for one lock. Redisson's release deletes the key, so whoever asks first wins, and a
+ * client further from Redis than Java would always lose. After a few losses this "presses": it sends requests
+ * continuously, so that one arrives between two of Java's holds.
  */
 export class Race {
   readonly #settle: () => Promise<boolean>;
@@ -30,7 +30,7 @@ export class Race {
     const now = performance.now();
     if (++this.#losses === 1) this.#firstLossAt = now;
     if (this.#losses < LOSSES_BEFORE_PRESSING) return;
-    // For as long as it has been losing: that spans Java's next hold, unless that one is unusually long.
+    // Presses for as long as it has been losing, which should cover Java's next hold.
     this.#pressUntil = now + (now - this.#firstLossAt);
     this.#pressing ??= backgroundInterval(() => this.#press(), PRESS_MS);
   }
