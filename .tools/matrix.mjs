@@ -19,7 +19,7 @@ const SERVERS = {
   redis8: ['redis-server=8', 'redis-server'],
   valkey: ['valkey-server', 'valkey-server'],
 };
-const AXES = { server: Object.keys(SERVERS), ioredis: ['5', '6'], node: ['20', '24'] };
+const AXES = { server: Object.keys(SERVERS), ioredis: ['5.4', '5', '6'], node: ['20', '24'] };
 const HOME = join(CACHE, 'matrix');
 const require = createRequire(import.meta.url);
 
@@ -80,7 +80,7 @@ function runSuite(server, ioredis, node, jestArguments) {
   if (!ok) process.exitCode = 1;
   return [
     `${server.name === 'valkey' ? 'Valkey' : 'Redis'} ${server.version}`,
-    require(`${ioredis === '5' ? 'ioredis5' : 'ioredis'}/package.json`).version,
+    require(`${require('../test/support/ioredis.js').PACKAGES[ioredis]}/package.json`).version,
     node.version,
     numPassedTests,
     numFailedTests,

@@ -111,10 +111,13 @@ const PROMOTIONS = {
       return Promise.all(places.map(({ route }) => route.cut()));
     };
     const inSync = () => until(() => replicasInSync([server, successor]));
+    const replicaFor = {};
     try {
       await inSync();
+      replicaFor.from = now();
       // Until the workers have learnt of it.
       await sleep(2500);
+      replicaFor.to = now();
       await successor.admin.replicaof('NO', 'ONE');
       const places = random.shuffled(fleet);
       await move(places.splice(0, random.between(1, fleet.length - 1)), server, successor);
@@ -127,6 +130,7 @@ const PROMOTIONS = {
     }
     await server.admin.replicaof('NO', 'ONE');
     await move(fleet, successor, server);
+    return { replicaFor };
   },
 
   /** Behind the backs of the Sentinels, who go on naming the old primary. */

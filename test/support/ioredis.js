@@ -6,9 +6,10 @@ const Module = require('node:module');
 const { pathToFileURL } = require('node:url');
 const { isMainThread } = require('node:worker_threads');
 
-const PACKAGES = { 5: 'ioredis5', 6: 'ioredis' };
+const PACKAGES = { 5.4: 'ioredis54', 5: 'ioredis5', 6: 'ioredis' };
 const major = process.env.IOREDIS || '6';
-if (!Object.hasOwn(PACKAGES, major)) throw new Error(`IOREDIS must be 5 or 6; got ${JSON.stringify(major)}.`);
+if (!Object.hasOwn(PACKAGES, major))
+  throw new Error(`IOREDIS must be 5.4, 5 or 6; got ${JSON.stringify(major)}.`);
 const ioredisPackage = PACKAGES[major];
 
 // Inside jest, moduleNameMapper does this.
@@ -26,4 +27,4 @@ if (ioredisPackage !== 'ioredis' && isMainThread && typeof jest === 'undefined')
   if (!NODE_OPTIONS.includes(preload)) process.env.NODE_OPTIONS = `${NODE_OPTIONS} ${preload}`;
 }
 
-module.exports = { ioredisPackage };
+module.exports = { ioredisPackage, PACKAGES };

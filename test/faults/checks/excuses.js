@@ -35,12 +35,40 @@ class Excuses {
     return this.find(effect, worker, from, to) !== undefined;
   }
 
-  /**
-   * Names the two faults that together excuse an overlap of `hold` with one of `rivals`, if any. There is one
-   * such pair: a server forgot the hold, and the rival's process started meanwhile. That process cannot tell
-   * a restart from a first boot, and may get there before any client that can.
-   */
+  /** Names the two faults that together excuse an overlap of `hold` with one of `rivals`, if any. */
   coincidenceFor(hold, rivals) {
+    return this.#forgottenBeforeNewcomer(hold, rivals) ?? this.#promotedUnseen(hold, rivals);
+  }
+
+  /** A server that has lost its only replica does not say so. A process that never saw that replica trusts it. */
+  #promotedUnseen(hold, rivals) {
+    const others = rivals.filter(({ worker }) => worker !== hold.worker);
+    for (const { kind, to, replicaFor } of this.#spans.get(hold.worker)) {
+      if (!replicaFor || others.length === 0) continue;
+      for (const { worker, enteredAt } of [hold, ...others]) {
+        if (enteredAt < replicaFor.to || enteredAt > to) continue;
+        if (worker.bornAt > replicaFor.from) return `${kind} and a process that started meanwhile`;
+        const awayMs = this.#spans
+          .get(worker)
+          .filter((span) => !span.replicaFor && span.effects.includes('absence'))
+          .reduce(
+            (sum, span) =>
+              sum + Math.max(0, Math.min(span.to, replicaFor.to) - Math.max(span.from, replicaFor.from)),
+            0,
+          );
+        // A client counts the replicas every 2 s.
+        if (replicaFor.to - replicaFor.from - awayMs < 2000)
+          return `${kind} and a process that was paused or cut off while the replica was there`;
+      }
+    }
+    return undefined;
+  }
+
+  /**
+   * A server forgot the hold, and the rival's process started meanwhile. That process cannot tell a restart from
+   * a first boot, and may get there before any client that can.
+   */
+  #forgottenBeforeNewcomer(hold, rivals) {
     const startedIn = ({ from, to }, { worker, enteredAt }) =>
       worker !== hold.worker &&
       from - CATCH_UP_MS < worker.bornAt &&
