@@ -275,6 +275,11 @@ export class Lease {
     this.#end(undefined);
   }
 
+  /** What is left of a hold that is in use, with the margin that its deadline has. */
+  get #writeBackMs(): number {
+    return this.user && this.isValid ? Math.ceil(this.leftMs * 1.01) + 51 : 0;
+  }
+
   #send(leaseMs: number, limitMs: number, done: (error?: Error) => void): Request {
     const { store, retrier, clock } = this.#client;
     let sentAt = 0;
@@ -284,12 +289,10 @@ export class Lease {
       attempt: (reply) => {
         sentAt = clock.now();
         const { token } = this;
-        // Adds back the safety margin that `deadlineOf` took off.
-        const leftMs =
-          this.user && sentAt < this.#deadline ? Math.ceil((this.#deadline - sentAt) * 1.01) + 51 : undefined;
+        const writeBackMs = (): number => this.#writeBackMs;
         store.renew(
           this.ticket,
-          { token, leaseMs, count: this.#count, adopt: token !== this.grant.token, leftMs },
+          { token, leaseMs, count: this.#count, adopt: token !== this.grant.token, writeBackMs },
           reply,
         );
       },

@@ -77,8 +77,11 @@ export interface Renewal {
   /** The least time the hold shall have left; 0 leaves the lease alone. */
   readonly leaseMs: number;
   readonly count: number;
-  /** Given for a hold that is in use: for how long to write it back if the store has forgotten it. */
-  readonly leftMs?: number;
+  /**
+   * For how long to write the hold back if the store has forgotten it, or 0 for not at all.
+   * The store asks right before it does so, since the hold may have ended meanwhile.
+   */
+  readonly writeBackMs?: () => number;
   /** Make `token` the hold's own, and reserve a relay's worth after it: a quorum or a relay has chosen it. */
   readonly adopt?: boolean;
 }

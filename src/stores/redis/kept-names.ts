@@ -54,9 +54,11 @@ export class KeptNames {
       if (until <= now) this.forget(id);
       if (until <= now || (asked.has(link) && !link?.grace.leftMs(now))) continue;
       asked.add(link);
+      const writeBackMs = (): number =>
+        this.#kept.has(id) ? Math.max(0, Math.ceil(until - performance.now())) : 0;
       this.renew(
         ticket,
-        { token, leaseMs: 1, count: 1, leftMs: Math.ceil(until - now) },
+        { token, leaseMs: 1, count: 1, writeBackMs },
         {
           resolve: (held) => held || this.forget(id),
           reject: () => this.checkIn(RETRY_MS),

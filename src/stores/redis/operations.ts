@@ -90,7 +90,7 @@ const reclaimedIn = new WeakMap<Ticket, number>();
 
 export function renew(batcher: Batcher, ticket: Ticket, renewal: Renewal, reply: Reply<boolean>): void {
   const { id, name, mode } = ticket;
-  const { token, leaseMs, count, adopt, leftMs } = renewal;
+  const { token, leaseMs, count, adopt, writeBackMs } = renewal;
   const first = `${id} ${token} ${encodeMode(mode)} ${batcher.client.identityOf(ticket)}`;
   const others = [`${leaseMs}`, `${count}`];
   if (adopt || mode.kind !== 'exclusive') others.push(encodeMode(mode), adopt ? 'adopt' : '');
@@ -105,8 +105,8 @@ export function renew(batcher: Batcher, ticket: Ticket, renewal: Renewal, reply:
   const succeed = (result: string, batch: Batch): void => {
     const { grace } = batch.link!;
     if (result === 'ask') return batcher.add({ ...operation, script: 'batch' });
-    if (!leftMs || batch.graceMs === 0 || reclaimedIn.get(ticket) === grace.endsAt)
-      return answer(result, batch);
+    const leftMs = batch.graceMs > 0 && writeBackMs?.();
+    if (!leftMs || reclaimedIn.get(ticket) === grace.endsAt) return answer(result, batch);
     // Also if the hold is there, since old data may have it with an earlier deadline.
     batcher.add({
       name,
