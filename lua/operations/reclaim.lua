@@ -22,7 +22,9 @@ local function reclaim(lock, wanted, ttl, count, former)
     end
   end
 
-  call('HDEL', lock.key, '')
+  -- Old data may still have it waiting, and would grant it a second time.
+  -- This deletion also lets the script go on writing when Redis is out of memory.
+  leave_queue(lock, id)
   for _, owner in ipairs(replaced) do
     local other_id, other_token = string.match(owner, OWNER)
     remove_holder(lock, owner)

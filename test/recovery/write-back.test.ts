@@ -1,6 +1,8 @@
 // What a holder writes back during a grace, when other things happen around it.
+import { until } from '../support';
 import { scenario } from '../support/scenario';
-import { NAME } from './steps';
+import { untilWaiting } from '../support/steps';
+import { BRIEF, NAME, untilGranting } from './steps';
 
 scenario('a hold that is released while its renewal is under way is not written back', async (scene) => {
   const locks = scene.client();
@@ -14,4 +16,26 @@ scenario('a hold that is released while its renewal is under way is not written 
   await scene.server.start();
   expect((await released)[1].status).toBe('fulfilled');
   expect(await lock.isLocked()).toBe(false);
+});
+
+scenario('a holder that old data still shows in the queue is not granted a second time', async (scene) => {
+  const earlier = await scene.client(BRIEF).getSemaphore(NAME, 2).acquire({ permits: 2 });
+  const locks = scene.client(BRIEF);
+  const semaphore = locks.getSemaphore(NAME, 2);
+  const first = semaphore.acquire();
+  // It keeps its client's tickets alive through the grace.
+  const second = semaphore.withLock(() => {}, { permits: 2 });
+  await untilWaiting(semaphore, 2);
+  await scene.admin.save();
+  await earlier.release();
+  const hold = await first;
+
+  await scene.server.kill();
+  await scene.server.start({ keepData: true });
+  await untilGranting(locks);
+  const isSettled = ({ holders, waiters }) => waiters.length === 1 && holders[0].token >= hold.token;
+  await until(async () => isSettled(await semaphore.inspect()), { timeoutMs: 15_000 });
+  expect((await semaphore.inspect()).holders).toMatchObject([{ token: hold.token }]);
+  await hold.release();
+  await second;
 });
