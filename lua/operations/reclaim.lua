@@ -26,9 +26,10 @@ local function reclaim(lock, wanted, ttl, count, former)
   -- This deletion also lets the script go on writing when Redis is out of memory.
   leave_queue(lock, id)
   for _, owner in ipairs(replaced) do
-    local other_id, other_token = string.match(owner, OWNER)
+    local other_id, other_token, other_mode = string.match(owner, OWNER)
     remove_holder(lock, owner)
-    if other_id ~= id then
+    -- A writer before a reader may have downgraded since, and then writes its own share back.
+    if other_id ~= id and not (other_mode == 'x' and mode == 'r') then
       notify(string.match(other_id, '^[^:]*'), { 'evicted', lock.key, other_id, other_token })
     end
   end

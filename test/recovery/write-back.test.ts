@@ -2,7 +2,7 @@
 import { until } from '../support';
 import { scenario } from '../support/scenario';
 import { untilWaiting } from '../support/steps';
-import { BRIEF, NAME, untilGranting } from './steps';
+import { BRIEF, KEY, NAME, untilGranting } from './steps';
 
 scenario('a hold that is released while its renewal is under way is not written back', async (scene) => {
   const locks = scene.client();
@@ -38,4 +38,26 @@ scenario('a holder that old data still shows in the queue is not granted a secon
   expect((await semaphore.inspect()).holders).toMatchObject([{ token: hold.token }]);
   await hold.release();
   await second;
+});
+
+scenario('a writer that has become a reader is kept, though old data shows it writing', async (scene) => {
+  const [writerRoute, readerRoute] = [await scene.deployment.proxied(), await scene.deployment.proxied()];
+  const { readLock, writeLock } = scene.client({ via: writerRoute }).getReadWriteLock(NAME);
+  const downgraded = await writeLock.withLock(async () => (await scene.admin.save(), readLock.acquire()));
+  const later = await scene.client({ via: readerRoute }).getReadWriteLock(NAME).readLock.acquire();
+
+  // The writer's client is listening again, but the other reader is the first to write its hold back.
+  await readerRoute.refuse();
+  await scene.server.kill();
+  writerRoute.proxies[0].setLatency(300);
+  await scene.server.start({ keepData: true });
+  await until(async () => (await scene.admin.pubsub('CHANNELS')).length === 1);
+  await readerRoute.heal();
+  await until(async () => (await scene.admin.hkeys(KEY)).join().includes(`${later.token}`));
+  writerRoute.proxies[0].setLatency(0);
+
+  await until(async () => downgraded.signal.aborted || (await scene.admin.hlen(KEY)) === 2);
+  expect(downgraded.signal.reason?.reason).toBeUndefined();
+  await untilGranting(scene.client());
+  await Promise.all([downgraded.release(), later.release()]);
 });
