@@ -184,6 +184,9 @@ export interface StoreClient {
 
 export const HOST = hostname().replace(/\s/g, '_');
 
+/** The cause of a `StoreError` from a store that answers, but grants nothing yet. */
+export class Recovering extends Error {}
+
 /** A request that failed. */
 export class StoreError extends Error {
   declare readonly cause: Error;

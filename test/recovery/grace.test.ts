@@ -171,3 +171,14 @@ scenario('a hold whose lease ran out while the server was down is not written ba
   await untilGranting(locks);
   expect(await locks.getLock(NAME).isLocked()).toBe(false);
 });
+
+scenario(
+  'a multi-lock waits out a grace that outlasts unavailableMs, as a single lock does',
+  async (scene) => {
+    const locks = scene.client({ ...BRIEF, unavailableMs: 1500 });
+    await untilGranting(locks);
+    await scene.server.restart();
+    const calls = [locks.getLock(NAME), locks.getMultiLock([`${NAME}first`, `${NAME}second`])];
+    expect(await Promise.all(calls.map((lock) => lock.withLock(() => 1)))).toEqual([1, 1]);
+  },
+);

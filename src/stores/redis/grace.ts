@@ -1,5 +1,5 @@
 import type { RecoveryEvent } from '../../events';
-import { StoreError } from '../store';
+import { Recovering, StoreError } from '../store';
 import type { Connection } from './connection';
 import { isReply } from './failures';
 import { SCRIPTS } from './lua-source';
@@ -20,7 +20,7 @@ export interface GraceSettings {
 }
 
 export function recovering(leftMs: number): StoreError {
-  const cause = new Error(
+  const cause = new Recovering(
     `Redis is recovering from a restart or failover, and grants no lock for ${leftMs} ms more`,
   );
   return new StoreError(`${cause.message}.`, cause, true, true);
