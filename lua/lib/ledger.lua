@@ -3,6 +3,7 @@
 -- A client records only its own holds, since a client of version 0.1.0 would never remove its entry.
 
 -- include lib/holders
+-- include lib/sender
 
 local function entries_of(ledger, lock, id)
   local start = #lock.key .. ':' .. lock.key
@@ -22,6 +23,11 @@ end
 
 -- Before each operation: puts back what was evicted.
 local function restore(ledger, lock)
+  -- A state that has outlived its queue would tell the waiters that they still have their places.
+  local has_state = not (lock.shared or sender.redisson) and call('EXISTS', lock.state) == 1
+  if has_state and call('EXISTS', lock.queue) == 0 then
+    call('UNLINK', lock.state)
+  end
   if lock.mode then
     return lock.shared and mend_shares(lock)
   end

@@ -1,7 +1,7 @@
 import { startSingle, until } from '../support';
 import { EVICTION_POLICIES, fillMemory } from '../support/mishaps';
 import { scenariosOn } from '../support/scenario';
-import { aborted, useEverything } from '../support/steps';
+import { aborted, untilWaiting, useEverything } from '../support/steps';
 import { BRIEF, KEY, NAME, recoveriesOf } from './steps';
 
 const under = (policy) =>
@@ -99,3 +99,17 @@ for (const part of ['leases', 'state']) {
     });
   });
 }
+
+under('volatile-lru')('waiters get their places back when only the queue is lost', async (scene) => {
+  const [holder, early, late] = [0, 1, 2].map(() => scene.client().getFairLock(NAME));
+  const hold = await holder.acquire();
+  const entries = [];
+  const calls = [0, 1].map((i) => early.withLock(() => entries.push(i)));
+  await untilWaiting(early, 2);
+  expect(await scene.admin.del(`lock:~baton:${NAME}:queue`)).toBe(1);
+  calls.push(late.withLock(() => entries.push(2)));
+  await untilWaiting(late, 3);
+  await hold.release();
+  await Promise.all(calls);
+  expect(entries).toEqual([0, 1, 2]);
+});
