@@ -61,3 +61,16 @@ scenario('a writer that has become a reader is kept, though old data shows it wr
   await untilGranting(scene.client());
   await Promise.all([downgraded.release(), later.release()]);
 });
+
+scenario('a release during the grace reports the loss if a later holder has got in', async (scene) => {
+  const via = await scene.deployment.proxied();
+  const hold = await scene.client({ via }).getLock(NAME).acquire();
+  await via.refuse();
+  await scene.server.restart();
+  // Nobody has told this client of the restart.
+  const later = await scene.client().getLock(NAME).acquire();
+  const outcome = hold.release().catch((error) => error);
+  await via.heal();
+  expect(await outcome).toMatchObject({ code: 'LOCK_LOST' });
+  await later.release();
+});

@@ -124,6 +124,14 @@ export function renew(batcher: Batcher, ticket: Ticket, renewal: Renewal, reply:
   batcher.add(operation);
 }
 
+/** A hold that the server has forgotten was alone, unless a client that knew nothing of the grace has got in. */
+function wasAlone({ name, mode }: Ticket, { token }: Release, busy: string): boolean {
+  if (token === undefined) return false;
+  const { holder } = decodeBusy(name, busy);
+  const isLater = holder !== undefined && (holder.token ?? Infinity) > token;
+  return !isLater || (holder.mode === mode.kind && mode.kind !== 'exclusive');
+}
+
 export function release(batcher: Batcher, ticket: Ticket, how: Release, reply: Reply<true | Busy>): void {
   const { id, name, mode } = ticket;
   const { identityOf } = batcher.client;
@@ -133,8 +141,7 @@ export function release(batcher: Batcher, ticket: Ticket, how: Release, reply: R
   const first = isPlain ? `${id} ${how.token} x ${identityOf(ticket)}` : id;
   const others = how.keepMs ? [`${how.keepMs}`] : [];
   const succeed = (result: string, { graceMs }: Batch): void => {
-    // During a grace, a hold that Redis forgot still counts as held, since nobody else can have entered.
-    const held = result === 'released' || (graceMs > 0 && how.token !== undefined);
+    const held = result === 'released' || (graceMs > 0 && wasAlone(ticket, how, result));
     if (held && how.keepMs) batcher.client.kept(ticket, how);
     reply.resolve(
       held || { ...decodeBusy(name, result), outage: graceMs > 0 ? recovering(graceMs) : undefined },
