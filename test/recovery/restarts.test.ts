@@ -196,3 +196,29 @@ describe('after a restart from data that still has a released hold', () => {
     }
   }
 });
+
+scenario(
+  'a client that starts while Redis is down does not get in before the holder is back',
+  async (scene) => {
+    const via = await scene.deployment.proxied();
+    const hold = await scene
+      .client({ ...BRIEF, via })
+      .getLock(NAME)
+      .acquire();
+    await via.refuse();
+    await scene.server.kill();
+    const lock = scene.client(BRIEF).getLock(NAME);
+    await expect(lock.acquire({ waitMs: 1 })).rejects.toMatchObject({ code: 'LOCK_UNAVAILABLE' });
+    let entered = false;
+    const served = lock.withLock(() => (entered = true));
+    await scene.server.start();
+    // The newcomer wins the race to connect.
+    await until(async () => entered || (await scene.admin.client('LIST')).includes('name=redis-baton'));
+    await via.heal();
+    await until(async () => entered || (await scene.admin.exists(`lock:${NAME}`)));
+    await hold.extend(1).catch(() => {});
+    expect({ entered, loss: hold.signal.reason?.reason }).toEqual({ entered: false, loss: undefined });
+    await hold.release();
+    await served;
+  },
+);

@@ -1,9 +1,13 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { RecoveryEvent } from '../../events';
 import { Recovering, StoreError } from '../store';
 import type { Connection } from './connection';
 import { isReply } from './failures';
 import { SCRIPTS } from './lua-source';
 import { infoField } from './replication';
+
+// Holders dial again about every 50 ms while their server is down.
+const HEAD_START_MS = 500;
 
 /** A restart changes `runId`, and a promotion `promotedFrom`. */
 interface Identity {
@@ -67,12 +71,15 @@ export class Grace {
 
     const server = found.runId ? `${found.runId}/${promotedFrom ?? ''}` : '?';
     const args = [this.keyOfRecord(), server, ...(reason ? [reason, graceMs] : [])];
-    const reply = await connection
-      .answer(connection.redis.eval(SCRIPTS.grace.source, 1, ...args))
-      .catch((error: Error) => {
+    const ask = (): Promise<unknown> =>
+      connection.answer(connection.redis.eval(SCRIPTS.grace.source, 1, ...args)).catch((error: Error) => {
         // Any other refusal is for the requests themselves to report.
         if (reason || !isReply(error) || /^(LOADING|BUSY|CLUSTERDOWN)/.test(error.message)) throw error;
       });
+    let reply = await ask();
+    // A client that began while the server was down races with the holders, and only they can tell it of a restart.
+    if (!reply && !this.#known && wasKeptOut)
+      reply = await sleep(HEAD_START_MS, undefined, { ref: false }).then(ask);
     const isSameServer = found.runId !== undefined && !reason && this.leftMs() > 0;
     this.#known = found;
     this.#isSuccessor = false;
