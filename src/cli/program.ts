@@ -12,6 +12,7 @@ import { top, type TopOptions } from './top';
 
 type Options = ConnectionOptions & OutputOptions;
 
+const KEEP_TIMEOUT_MS = 15_000;
 const PATTERN_HELP = "a Redis glob such as 'goods:*'";
 
 const MAIN_HELP = `
@@ -71,7 +72,11 @@ export async function runProgram(args: string[]): Promise<void> {
       checkCommand(command, args);
       // Not its arguments, which may hold secrets.
       const label = options.label ?? (basename(command[0]!) || undefined);
-      await withLocks({ ...shared(), label, watchdogMs: options.watchdog }, (locks) =>
+      // Giving up during a grace would skip the job on every host.
+      const waitsOutGrace =
+        options.keep !== undefined && program.getOptionValueSource('timeout') === 'default';
+      const timeout = waitsOutGrace ? KEEP_TIMEOUT_MS : shared().timeout;
+      await withLocks({ ...shared(), timeout, label, watchdogMs: options.watchdog }, (locks) =>
         run(locks, shared().quorum ? locks.getLock(name) : locks.getFairLock(name), command, options),
       );
     });
