@@ -183,7 +183,7 @@ export class Link {
 
   #send(connection: Connection, batch: Batch, command: 'evalsha' | 'eval'): void {
     const now = Math.floor(performance.now());
-    if (batch.claims || batch.waits) this.#replicas.recountIfDue(connection);
+    if (batch.claims || (batch.waits && this.#replicas.mustConfirm)) this.#replicas.recountIfDue(connection);
     if (batch.claims) this.eviction.recheck(connection, now);
     const request = batch.encode(command, now, now - this.#reconnectedAt < RECONNECTED_MS);
     const call = new ScriptCall(request, (reply) => {
