@@ -11,10 +11,13 @@ export function startWatchdog(client: Client): NodeJS.Timeout {
   return backgroundInterval(() => void renewAll(client), watchdogRoundMs(client.watchdogMs));
 }
 
-export async function renewAll({ registry }: Client): Promise<void> {
-  for (const [i, lease] of registry.all(Lease).entries()) {
+/** Lets the application run between batches, but not while that would make the last leases late. */
+export async function renewAll({ registry, watchdogMs }: Client): Promise<void> {
+  const leases = registry.all(Lease);
+  const msPerLease = watchdogRoundMs(watchdogMs) / 2 / leases.length;
+  const start = performance.now();
+  for (const [i, lease] of leases.entries()) {
+    if (i > 0 && i % LEASES_PER_TURN === 0 && performance.now() - start < i * msPerLease) await nextTurn();
     lease.renew();
-    // Sends this batch and lets the application run.
-    if ((i + 1) % LEASES_PER_TURN === 0) await nextTurn();
   }
 }

@@ -1,8 +1,9 @@
 import { execFile } from 'node:child_process';
 import { join } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { createLocks } from 'redis-baton';
-import { gate, range } from '../conformance/tools';
+import { blockEventLoop, gate, range } from '../conformance/tools';
 import { assertNoLeaks, startSingle, until } from '../support';
 
 const OWNERS = 8000;
@@ -48,3 +49,19 @@ test('the search for deadlocks among 8,000 owners, in a chain and then in a ring
   await locks.close();
   await assertNoLeaks(redis);
 }, 180_000);
+
+test('a busy event loop, with 500 ms to each turn, costs none of 8,000 holders its lock', async () => {
+  const redis = await startSingle();
+  const locks = createLocks({ redis: redis.url, watchdogMs: 6000 });
+  const holds = await Promise.all(range(OWNERS).map((i) => locks.getLock(`n${i}`).acquire()));
+
+  for (let turn = 0; turn < 16; turn++) {
+    blockEventLoop(500);
+    await nextTurn();
+  }
+
+  expect(holds.filter(({ signal }) => signal.aborted).length).toBe(0);
+  await Promise.all(holds.map((hold) => hold.release()));
+  await locks.close();
+  await assertNoLeaks(redis);
+}, 120_000);
