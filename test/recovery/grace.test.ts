@@ -1,5 +1,6 @@
 // What the grace costs, when it does not apply, and how it shows.
-import { startQuorum, until } from '../support';
+import { startCluster, startQuorum, until } from '../support';
+import { primaryOf } from '../support/roles';
 import { scenario, scenariosOn } from '../support/scenario';
 import { aborted, failureOf } from '../support/steps';
 import { BRIEF, KEY, LONGEST_GRACE_MS, NAME, recoveriesOf, untilGranting } from './steps';
@@ -128,6 +129,30 @@ scenariosOn(() => startQuorum())('a quorum goes on while one of its servers reco
   const { locks } = await restartUnder(scene, BRIEF);
   expect(await locks.getLock(NAME).tryWithLock(() => {})).toMatchObject({ acquired: true });
 });
+
+for (const [reason, replicas, replace] of [
+  ['restart', 0, (cluster, node) => node.restart().then(() => cluster.healthy())],
+  ['failover', 1, (cluster, node) => cluster.failover(node)],
+]) {
+  scenariosOn(() => startCluster({ replicas }))(
+    `a client notices the ${reason} of a Cluster node that it has never used`,
+    async (scene) => {
+      const node = await primaryOf(scene.deployment, NAME);
+      expect(await primaryOf(scene.deployment, '{b}')).not.toBe(node);
+      const locks = scene.client(BRIEF);
+      const recoveries = recoveriesOf(locks);
+      await locks.getLock('{b}').withLock(() => {});
+      // Redis gives its uptime in whole seconds.
+      const uptime = async () => Number((await node.info('server')).uptime_in_seconds);
+      const before = await uptime();
+      await until(async () => (await uptime()) >= before + 3);
+
+      await replace(scene.deployment, node);
+      await untilGranting(locks);
+      expect(recoveries).toMatchObject([{ reason }]);
+    },
+  );
+}
 
 for (const command of [['DEL', KEY], ['FLUSHALL']]) {
   for (const [when, reconnects] of Object.entries({ '': false, ', also across a reconnect': true })) {

@@ -20,6 +20,7 @@ interface Identity {
 export interface GraceSettings {
   /** Long enough for every holder that can reach the server to find out. 0 turns the grace off. */
   readonly graceMs: number;
+  readonly cluster: boolean;
   began(event: RecoveryEvent): void;
 }
 
@@ -39,6 +40,7 @@ export class Grace {
   endsAt = 0;
   #known: Identity | undefined;
   #isSuccessor = false;
+  readonly #createdAt = performance.now();
 
   /** @param keyOfRecord The key in which the first client to notice records the grace for the others. */
   constructor(
@@ -67,7 +69,7 @@ export class Grace {
     const promotedFrom = infoField(info, 'master_replid2')?.replace(/^0+$/, '') || undefined;
     const found = { runId: infoField(info, 'run_id'), promotedFrom, at: performance.now() };
     const uptimeMs = Number(infoField(info, 'uptime_in_seconds')) * 1000;
-    const reason = this.#known && this.#changeTo(found, uptimeMs, wasKeptOut);
+    const reason = this.#changeTo(found, uptimeMs, wasKeptOut);
 
     const server = found.runId ? `${found.runId}/${promotedFrom ?? ''}` : '?';
     const args = [this.keyOfRecord(), server, ...(reason ? [reason, graceMs] : [])];
@@ -96,14 +98,18 @@ export class Grace {
     uptimeMs: number,
     wasKeptOut: boolean,
   ): RecoveryEvent['reason'] | undefined {
-    const known = this.#known!;
-    if (runId === undefined) return 'unknown';
+    const known = this.#known;
+    if (known && runId === undefined) return 'unknown';
     if (this.#isSuccessor) return 'failover';
-    // A server that starts from a snapshot looks promoted too, but is younger than this client's last connection.
-    if (promotedFrom !== undefined && promotedFrom !== known.promotedFrom)
-      return uptimeMs + 1000 < performance.now() - known.at ? 'restart' : 'failover';
     // After an old restart, whoever held a lock has long been back or given up.
     const isOld = !wasKeptOut && uptimeMs > 2 * this.settings.graceMs;
+    const startedAfter = (time: number): boolean => uptimeMs + 1000 < performance.now() - time;
+    // A Cluster node that this client has never used was running all the same when the client read the map.
+    if (!known)
+      return this.settings.cluster && startedAfter(this.#createdAt) && !isOld ? 'restart' : undefined;
+    // A server that starts from a snapshot looks promoted too, but is younger than this client's last connection.
+    if (promotedFrom !== undefined && promotedFrom !== known.promotedFrom)
+      return startedAfter(known.at) ? 'restart' : 'failover';
     return runId === known.runId || isOld ? undefined : 'restart';
   }
 }

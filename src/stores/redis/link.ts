@@ -25,7 +25,6 @@ const LEAST_HEARTBEATS = 32;
 export interface LinkSettings extends GraceSettings {
   readonly stallMs: number;
   readonly replicas: number | undefined;
-  readonly cluster: boolean;
   readonly acceptEviction: boolean;
   readonly redisson: boolean;
   readonly warn: Warn;
