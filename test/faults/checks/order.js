@@ -5,20 +5,28 @@ const { capacityFor } = require('../resources');
 /** Node's timers may fire this much early. */
 const TIMER_MS = 2;
 
+const fitTogether = (waiter, hold, capacity) =>
+  waiter.weight + hold.weight <= capacityFor({ capacity }, hold.weight);
+
 function isOvertaken(waiter, hold, capacity) {
   if (waiter.token) return waiter.token > hold.token;
   // It may have had its turn, and lost it before its body could start.
   if (waiter.failed) return false;
   // It may have been granted unbeknown to it, which shows only if the two do not fit together.
   const waitedUntil = Math.min(waiter.givesUpAt - TIMER_MS, waiter.endedAt || waiter.worker.awakeAt);
-  return waitedUntil > hold.enteredAt && waiter.weight + hold.weight > capacityFor({ capacity }, hold.weight);
+  return waitedUntil > hold.enteredAt && !fitTogether(waiter, hold, capacity);
 }
 
-function excuseFor({ worker, calledAt, leaseMs }, hold, excuses) {
+function excuseFor(waiter, hold, capacity, excuses) {
+  const { worker, calledAt, leaseMs } = waiter;
   // The grant of a short fixed lease can run out before its waiter takes it up.
   const mayHaveLapsed = leaseMs > 0 && hold.enteredAt - calledAt >= leaseMs - TIMER_MS;
   if (mayHaveLapsed) return 'a fixed lease that may have run out unused';
-  return excuses.find('absence', worker, calledAt, hold.enteredAt)?.kind;
+  // Two that fit together can be granted at once. If the server then forgets the waiter's grant before it is
+  // confirmed, the waiter asks again and gets a later token.
+  const forgetting =
+    fitTogether(waiter, hold, capacity) && excuses.find('amnesia', worker, hold.enteredAt, waiter.enteredAt);
+  return (excuses.find('absence', worker, calledAt, hold.enteredAt) || forgetting)?.kind;
 }
 
 function checkOrder({ name, capacity, claims, holds }, excuses, findings) {
@@ -34,7 +42,7 @@ function checkOrder({ name, capacity, claims, holds }, excuses, findings) {
         findings.count('pairs in order');
         continue;
       }
-      const excuse = excuseFor(waiter, hold, excuses);
+      const excuse = excuseFor(waiter, hold, capacity, excuses);
       if (excuse) findings.excuse('pairs out of order', excuse);
       else findings.report('order', `${name} went to ${hold} while ${waiter} was ahead`, [waiter, hold]);
     }
