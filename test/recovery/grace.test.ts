@@ -130,10 +130,10 @@ scenariosOn(() => startQuorum())('a quorum goes on while one of its servers reco
   expect(await locks.getLock(NAME).tryWithLock(() => {})).toMatchObject({ acquired: true });
 });
 
-for (const [reason, replicas, replace] of [
-  ['restart', 0, (cluster, node) => node.restart().then(() => cluster.healthy())],
-  ['failover', 1, (cluster, node) => cluster.failover(node)],
-]) {
+for (const [reason, { replicas, replace }] of Object.entries({
+  restart: { replicas: 0, replace: (cluster, node) => node.restart().then(() => cluster.healthy()) },
+  failover: { replicas: 1, replace: (cluster, node) => cluster.failover(node) },
+})) {
   scenariosOn(() => startCluster({ replicas }))(
     `a client notices the ${reason} of a Cluster node that it has never used`,
     async (scene) => {
