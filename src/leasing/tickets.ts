@@ -210,7 +210,11 @@ export class Tickets {
         this.bells.ringAll();
         void renewAll(this.#client);
       },
-      recovery,
+      recovery: (event) => {
+        // Old data may have a line's first ticket and lack later ones, which no answer to the first would show.
+        for (const wait of this.#client.registry.all(Wait)) if (wait.state !== 'new') wait.ask();
+        recovery(event);
+      },
       warn,
     };
   }

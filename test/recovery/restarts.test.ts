@@ -195,6 +195,25 @@ describe('after a restart from data that still has a released hold', () => {
       });
     }
   }
+
+  scenario("the order is kept when a snapshot has only the first of a client's waiters", async (scene) => {
+    const hold = await scene.client(BRIEF).getFairLock(NAME).acquire();
+    const clients = [scene.client(BRIEF), scene.client(BRIEF)];
+    const [one, other] = clients.map((locks) => locks.getFairLock(NAME));
+    const [entries, calls] = [[], []];
+    for (const [place, lock] of [one, one, other].entries()) {
+      calls.push(lock.withLock(() => entries.push(place)));
+      await untilWaiting(lock, place + 1);
+      if (place === 0) await scene.admin.save();
+    }
+
+    await scene.server.kill();
+    await scene.server.start({ keepData: true });
+    await untilGranting(clients[0]);
+    await hold.release();
+    await Promise.all(calls);
+    expect(entries).toEqual([0, 1, 2]);
+  });
 });
 
 scenario(
