@@ -200,7 +200,8 @@ describe('after a restart from data that still has a released hold', () => {
     const hold = await scene.client(BRIEF).getFairLock(NAME).acquire();
     const clients = [scene.client(BRIEF), scene.client(BRIEF)];
     const [one, other] = clients.map((locks) => locks.getFairLock(NAME));
-    const [entries, calls] = [[], []];
+    const entries = [];
+    const calls: Promise<unknown>[] = [];
     for (const [place, lock] of [one, one, other].entries()) {
       calls.push(lock.withLock(() => entries.push(place)));
       await untilWaiting(lock, place + 1);
