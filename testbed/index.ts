@@ -18,6 +18,7 @@ export { answerCalls, startChild, type Child, type Methods, type Remote } from '
 export { supervise, temporaryFolder, type Supervisor } from './cleanup';
 export { connect, type Clients } from './connect';
 export type { Deployment, Description, Single, Topology } from './deployment';
+export { nodeBinary } from './node-binary';
 export { CACHE, ROOT } from './paths';
 export { HOST, reservePort } from './ports';
 export { startProxy } from './proxy';

@@ -7,7 +7,6 @@ import type { Link } from './link';
 import { SCRIPTS } from './lua-source';
 import type { Operation } from './operations';
 import { redissonKeys } from './redisson/names';
-import { bulk } from './script-call';
 import type { WireNotice } from './wire';
 
 /** Operations on one slot that one run of a script carries out. */
@@ -39,8 +38,8 @@ export class Batch {
     this.waits ||= verb === 'acquire' || this.isHeartbeat;
   }
 
-  /** The EVALSHA or EVAL that runs it, in Redis's protocol. Called right before that is sent. */
-  encode(command: 'evalsha' | 'eval', now: number, reconnected: boolean): string {
+  /** The script that runs it, with its keys and arguments. Called right before that is sent. */
+  encode(now: number, reconnected: boolean): [{ source: string; sha: string }, string[], string[]] {
     const { keys, sender, redisson } = this.batcher.client;
     const { operations, slot } = this;
     const { grace, eviction } = this.link!;
@@ -48,26 +47,23 @@ export class Batch {
     this.graceMs = grace.leftMs(now);
     if (this.graceMs > 0 || eviction.needsLedger || redisson) this.script = 'manage';
     const { name, first, others } = operations[0]!;
-    const prefix = keys.helperPrefix(slot);
+    if (this.script === 'renew') return [SCRIPTS.renew, [keys.lock(name)], [first, ...others]];
 
-    let keyCount = 1;
-    let text = bulk(this.script === 'renew' ? keys.lock(name) : `${prefix}token`);
-    const args = this.script === 'renew' ? [] : [`${now} ${+reconnected}${sender}`];
-    if (this.script !== 'renew') {
-      text += keys.encodeLocks(slot, operations);
-      keyCount += 4 * operations.length;
+    const prefix = keys.helperPrefix(slot);
+    const declared = [`${prefix}token`];
+    for (const { name, verb } of operations) {
+      const stem = prefix + name;
+      if (verb === 'latch')
+        declared.push(keys.lock(name), `${stem}:receipts`, `${stem}:waiters`, `${stem}:marker`);
+      else declared.push(keys.lock(name), `${stem}:state`, `${stem}:queue`, `${stem}:leases`);
     }
-    if (redisson) {
-      for (const operation of operations) text += redissonKeys(keys, operation, slot).map(bulk).join('');
-      keyCount += 4 * operations.length;
-    }
+    if (redisson) for (const operation of operations) declared.push(...redissonKeys(keys, operation, slot));
+    if (eviction.needsLedger) declared.push(`${prefix}ledger`);
+    const args = [`${now} ${+reconnected}${sender}`];
     if (this.script === 'batch' || this.script === 'manage') args.push(groupsOf(operations));
     else args.push(first, ...others);
     if (this.script === 'manage') args.push(`${this.graceMs || ''}`, eviction.needsLedger ? 'ledger' : '');
-    if (eviction.needsLedger) [text, keyCount] = [text + bulk(`${prefix}ledger`), keyCount + 1];
-    for (const arg of args) text += bulk(arg);
-    const script = SCRIPTS[redisson ? 'redisson' : this.script][command === 'eval' ? 'source' : 'sha'];
-    return `*${3 + keyCount + args.length}\r\n${bulk(command)}${bulk(script)}${bulk(`${keyCount}`)}${text}`;
+    return [SCRIPTS[redisson ? 'redisson' : this.script], declared, args];
   }
 
   succeed(reply: string, confirmed: boolean | StoreError): void {

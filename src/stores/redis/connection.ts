@@ -24,6 +24,7 @@ const OWN_OPTIONS = {
   reconnectOnError: null,
   enableOfflineQueue: false,
   enableAutoPipelining: false,
+  showFriendlyErrorStack: false,
   commandTimeout: undefined,
   socketTimeout: undefined,
   disconnectTimeout: 0,

@@ -9,7 +9,6 @@ import { Grace, type GraceSettings } from './grace';
 import { SCRIPTS } from './lua-source';
 import { Replicas } from './replicas';
 import { infoField } from './replication';
-import { ScriptCall } from './script-call';
 import type { Witnesses } from './witnesses';
 
 const REDIAL_MS = 40;
@@ -184,19 +183,22 @@ export class Link {
     const now = Math.floor(performance.now());
     if (batch.claims || (batch.waits && this.#replicas.mustConfirm)) this.#replicas.recountIfDue(connection);
     if (batch.claims) this.eviction.recheck(connection, now);
-    const request = batch.encode(command, now, now - this.#reconnectedAt < RECONNECTED_MS);
-    const call = new ScriptCall(request, (reply) => {
-      connection.received();
-      if (typeof reply === 'string') {
-        if (wait) void wait.then((confirmed) => this.#finish(batch, reply, confirmed));
-        else this.#finish(batch, reply, !this.#needsConfirmation);
-      } else if (reply.message.startsWith('NOSCRIPT')) {
+    const [{ sha, source }, keys, args] = batch.encode(now, now - this.#reconnectedAt < RECONNECTED_MS);
+    connection.redis[command](command === 'eval' ? source : sha, keys.length, ...keys, ...args).then(
+      (reply) => {
+        connection.received();
+        if (wait) void wait.then((confirmed) => this.#finish(batch, reply as string, confirmed));
+        else this.#finish(batch, reply as string, !this.#needsConfirmation);
+      },
+      (error: Error) => {
+        connection.received();
+        if (!error.message.startsWith('NOSCRIPT'))
+          return this.#finish(batch, failure(connection.explain(error), true, this.#settings.cluster));
         // The other scripts are gone too. Newer batches wait, so as not to overtake those that must be sent again.
         if (!this.#paused) this.#pauseFor(loadScripts(connection, this.#settings));
         this.#send(connection, batch, 'eval');
-      } else this.#finish(batch, failure(connection.explain(reply), true, this.#settings.cluster));
-    });
-    connection.redis.sendCommand(call as never);
+      },
+    );
     const wait = this.#needsConfirmation && this.#asksReplicas(batch) && this.#confirm(connection);
     connection.sent();
   }

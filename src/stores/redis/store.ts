@@ -1,7 +1,7 @@
 import type { Cluster, Redis } from 'ioredis';
 import { RESERVED_PREFIX } from '../../options';
 import type { Holder, LockState, Waiter } from '../../state';
-import { soon } from '../../timers';
+import { inRootContext, soon } from '../../timers';
 import type { LatchStore } from '../latches';
 import type { MemberIfBusy, MemberStore, MemberTicket } from '../member';
 import type { Busy, Grant, Queued, Release, Renewal, Reply, Ticket } from '../store';
@@ -217,7 +217,7 @@ export class RedisStore implements MemberStore {
   }
 
   flush(): void {
-    this.#batcher.flush();
+    inRootContext(this.#batcher.flush);
   }
 
   async close(): Promise<void> {
