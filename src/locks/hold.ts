@@ -6,7 +6,7 @@ import { checkBody, checkInteger, checkKeys, checkNoMore, checkResult } from '..
 import { currentContext, runInSections, stepOutOf } from '../ownership/context';
 import { abandon, settleAll } from '../ownership/leaving';
 import type { Section } from '../ownership/section';
-import { onAbort, watchfulController } from '../signals';
+import { watchfulController } from '../signals';
 import { sectionsOf, type Call, type Entered, type Runtime } from './call';
 import { checkExportable, exportSections } from './export';
 import { enterOrKeep } from './until-end';
@@ -45,12 +45,12 @@ class SectionsHold implements Hold {
 
 /** Not `AbortSignal.any`: that would not look at the clock, and is never collected once it has a listener. */
 function jointSignal(sections: readonly Section[]): AbortSignal {
-  const owners = sections.map(({ owner }) => owner);
-  const controller = watchfulController(() => owners.forEach((owner) => owner.checkClock()));
-  for (const { lost, signal } of owners) {
-    if (lost) controller.abort(lost);
-    else onAbort(signal, () => controller.abort(signal.reason));
-  }
+  const check = (): void => {
+    for (const { owner } of sections) if (owner.signal.aborted) controller.abort(owner.lost);
+  };
+  const controller = watchfulController(check);
+  for (const section of sections) section.abortOnLoss(controller);
+  check();
   return controller.signal;
 }
 

@@ -53,9 +53,7 @@ export class Keeper {
   }
 
   use(key: string, section: Section): void {
-    const { signal } = section.owner;
-    const listen = (): (() => void) => onAbort(signal, () => this.#controller.abort(signal.reason));
-    const use = this.#uses.get(section) ?? { key, count: 0, unlisten: listen() };
+    const use = this.#uses.get(section) ?? { key, count: 0, unlisten: section.abortOnLoss(this.#controller) };
     use.count++;
     this.#uses.set(section, use);
   }

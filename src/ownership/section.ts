@@ -49,6 +49,7 @@ export class Section {
   /** The running children that it must wait for before it settles. */
   #awaited: Set<Section> | undefined;
   #onDrained: (() => void) | undefined;
+  #unlisten: (() => void)[] | undefined;
   #settled = false;
 
   private constructor(
@@ -117,6 +118,16 @@ export class Section {
     return child;
   }
 
+  /** Aborts `controller` if the lock is lost. Returns the way to stop, which a re-entry takes when it has left. */
+  abortOnLoss(controller: AbortController): () => void {
+    const { signal } = this.owner;
+    const unlisten = onAbort(signal, () => controller.abort(signal.reason));
+    // The owner may stay for long, and must not collect a listener for each re-entry.
+    if (this.parent && this.#settled) unlisten();
+    else if (this.parent) (this.#unlisten ??= []).push(unlisten);
+    return unlisten;
+  }
+
   /** Ends its wait for a turn. */
   cancel(error: unknown): void {
     this.#turn?.cancel(error);
@@ -143,6 +154,7 @@ export class Section {
   #settle(): Promise<void> {
     const { owner } = this;
     this.#settled = true;
+    this.#unlisten?.forEach((unlisten) => unlisten());
     if (this.#counted) owner.counts[this.mode.kind]--;
     const outermost = Section.#shrink(this);
     this.outlive();

@@ -93,6 +93,8 @@ export interface Release {
   readonly leftMs?: number;
   /** Keep the name taken for this long. */
   readonly keepMs?: number;
+  /** Whether it has turned out that the store never had the ticket, so that a failed release need not be repeated. */
+  readonly isNeedless?: () => boolean;
 }
 
 export interface Status {
@@ -204,3 +206,6 @@ export class StoreError extends Error {
     super(message, { cause });
   }
 }
+
+export const isTransient = (error: Error): error is StoreError =>
+  error instanceof StoreError && error.transient;

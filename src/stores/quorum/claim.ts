@@ -87,7 +87,10 @@ export class Claim {
    * Does not wait for a pending acquire's answer, or a slow server would get the client's next acquire before this
    * release.
    */
-  release(release: Release = {}, reply: Reply<true | Busy> = IGNORE): void {
+  release(
+    release: Release = { isNeedless: () => this.#traces === 0 },
+    reply: Reply<true | Busy> = IGNORE,
+  ): void {
     if (this.released || this.#traces === 0) soon(() => reply.resolve(NO_DETAILS));
     else
       this.server.store.release(this.ticket, release, {

@@ -1,5 +1,5 @@
 import { backgroundTimeout } from '../../timers';
-import { StoreError, type Reply } from '../store';
+import { isTransient, StoreError, type Reply } from '../store';
 
 // Once a majority has answered, the rest get this long, or as long again as the majority took.
 const STRAGGLER_MS = 10;
@@ -46,7 +46,7 @@ export class Poll<T> implements Reply<T> {
 
   /** The error for a poll that decided nothing. */
   noMajority(): Error {
-    const final = this.#errors.filter((error) => !(error instanceof StoreError && error.transient));
+    const final = this.#errors.filter((error) => !isTransient(error));
     if (final.length > this.servers - majorityOf(this.servers)) return final[0]!;
     const [first = new Error('The others did not answer in time.')] = this.#errors;
     const message = `no majority of the ${this.servers} servers agreed. ${first.message}`;

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { backgroundTimeout, soon } from '../../timers';
 import type { MemberAnswer } from '../member';
-import { HEARTBEAT_MS, IGNORE } from '../store';
+import { HEARTBEAT_MS, IGNORE, isTransient } from '../store';
 import type { Busy, Grant, Release, Renewal, Reply, StoreListener, Ticket } from '../store';
 import { Attempt } from './attempt';
 import { NO_DETAILS } from './claim';
@@ -17,7 +17,7 @@ const MAX_RESUME_SPLITS = 5;
 
 export interface Quorum {
   readonly servers: Server[];
-  /** By ticket id, until the release or the refusal of a try. */
+  /** By ticket id, until it is released or refused. */
   readonly requests: Map<string, Request>;
   readonly proposer: Proposer;
   readonly listener: StoreListener;
@@ -221,8 +221,10 @@ export class Request {
     if (this.#state === 'released') return;
     this.#state = 'idle';
     this.attempt!.abandon();
-    if (this.#reply) this.#takeReply()!.reject(error);
-    else this.quorum.listener.wake(this.ticket.name, 0);
+    if (!this.#reply) return this.quorum.listener.wake(this.ticket.name, 0);
+    // After a refusal for good, the ticket neither asks again nor is released.
+    if (!isTransient(error)) this.quorum.requests.delete(this.ticket.id);
+    this.#takeReply()!.reject(error);
   }
 
   #takeReply(): Reply<MemberAnswer> | undefined {

@@ -63,9 +63,10 @@ export class Sweeper {
         if (unansweredAt && performance.now() < unansweredAt + LATE_MS) this.#repeat(chore, HEARTBEAT_MS);
       },
       reject: (error) => {
-        const failingMs = performance.now() - (chore.since ??= performance.now());
-        const goesOn =
-          error instanceof StoreError && failingMs < Math.max(release.leftMs ?? 0, ticket.leaseMs, LATE_MS);
+        const now = performance.now();
+        const failingMs = now - (chore.since ??= now);
+        const limitMs = release.isNeedless?.() ? 0 : Math.max(release.leftMs ?? 0, ticket.leaseMs, LATE_MS);
+        const goesOn = error instanceof StoreError && failingMs < limitMs;
         chore.mayHaveRun ||= goesOn && error.mayRun;
         (goesOn ? chore.reply : this.#finish(chore))?.reject(error);
         if (goesOn) this.#repeat(chore, Math.min(failingMs / 20, HEARTBEAT_MS));
