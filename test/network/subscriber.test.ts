@@ -82,6 +82,39 @@ scenario("text on a client's channel that is no notice does no harm", async (sce
   await expectWakeUpsByMessage(one, other);
 });
 
+scenario('a notice with a missing, mistyped or foreign part is ignored', async (scene) => {
+  const [holder, waiter] = [scene.client(), scene.client()];
+  const hold = await holder.getFairLock('a').acquire();
+  const { entries, served } = await lineUp([waiter.getFairLock('a')]);
+  await untilSubscribed(scene.admin, 2);
+  const { holders, waiters } = await holder.getFairLock('a').inspect();
+  const [token, expires] = [`${hold.token + 1}`, '9000000'];
+
+  for (const { id } of [...holders, ...waiters]) {
+    const [client, sequence] = id.split(':');
+    const foreignId = `${'x'.repeat(client.length)}:${sequence}`;
+    const notices = [
+      ...['granted', 'evicted', 'wake', 'unsettled', 'mute', 'toString'].map((type) => [type, 'lock:a']),
+      ['granted', 'lock:a', 5, token, expires, true],
+      ['granted', 'lock:a', id, 'soon', expires, true],
+      ['granted', 'lock:a', id, token, null, true],
+      ['granted', 'lock:a', foreignId, token, expires, true],
+      ['granted', 'other:a', id, token, expires, true],
+      ['evicted', 'lock:a', null, token],
+      ['evicted', 'lock:a', foreignId, token],
+      ['wake', 'lock:a', 'soon'],
+    ];
+    for (const notice of notices)
+      expect(await scene.admin.publish(`lock:~baton:${client}`, JSON.stringify(notice))).toBe(1);
+  }
+  // These messages come after those, on the same connections.
+  await expectWakeUpsByMessage(holder, waiter);
+  expect([entries, hold.signal.aborted]).toEqual([[], false]);
+  expect(scene.warningCodes).not.toContain('NO_CHANNEL_ACCESS');
+  await hold.release();
+  expect(await served).toEqual([0]);
+});
+
 scenario("listeners have no caller's context, and a woken waiter has its own", async (scene) => {
   const storage = new AsyncLocalStorage();
   const locks = scene.client();

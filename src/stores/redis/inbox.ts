@@ -5,7 +5,7 @@ import { isReply } from './failures';
 import type { Keys } from './keys';
 import { Subscriber } from './subscriber';
 import type { Topology } from './topology';
-import type { WireNotice } from './wire';
+import { decodeNotice, type WireNotice } from './wire';
 
 /** The client's one channel. Passes the notices from there, and those that ride on replies, to its listener. */
 export class Inbox {
@@ -101,15 +101,11 @@ export class Inbox {
   }
 
   #receive(message: string): void {
-    let notice: WireNotice;
-    let slot: number;
-    try {
-      notice = JSON.parse(message) as WireNotice;
-      slot = this.keys.slot(this.keys.nameOf(notice[1]));
-    } catch {
-      // Not ours: anybody can publish on a channel.
-      return;
-    }
-    this.deliver(notice, this.topology.link(slot)?.grantsStand ?? false);
+    const notice = decodeNotice(message, this.keys.lock(''), this.client.id);
+    if (!notice) return;
+    this.deliver(
+      notice,
+      this.topology.link(this.keys.slot(this.keys.nameOf(notice[1])))?.grantsStand ?? false,
+    );
   }
 }

@@ -27,6 +27,20 @@ export type WireNotice =
   | [type: 'wake', key: string, ms: number]
   | [type: 'unsettled' | 'mute', key: string, afterMs?: number];
 
+/** Reads a message from a client's channel, on which anybody can publish. Gives nothing unless it is a notice. */
+export function decodeNotice(message: string, keyPrefix: string, clientId: string): WireNotice | undefined {
+  try {
+    const notice = JSON.parse(message);
+    const [type, key, id, token, expiresAt] = notice;
+    if (!key.startsWith(keyPrefix)) return undefined;
+    if (type === 'wake') return Number.isFinite(notice[2]) ? notice : undefined;
+    const isKnown = type === 'evicted' || (type === 'granted' && /^-?\d+$/.test(expiresAt));
+    return isKnown && id.startsWith(`${clientId}:`) && /^\d+$/.test(token) ? notice : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 export function encodeMode({ kind, weight, capacity }: Mode): string {
   return kind === 'exclusive' ? 'x' : kind === 'shared' ? 'r' : `${weight}/${capacity}`;
 }
