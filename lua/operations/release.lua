@@ -17,9 +17,10 @@ local function release(lock, ticket, keep)
   end
   remove_holder(lock, owner)
   if keep then
-    -- Under another id, out of reach of this ticket's late renewals and releases.
-    local _, token, _, identity = string.match(owner, OWNER)
-    add_holder(lock, id .. '.kept', token, 'x', identity, keep)
+    -- Under another id, out of reach of this ticket's late renewals and releases. A hold that was downgraded
+    -- stays a share, since other readers may have joined it.
+    local _, token, mode, identity = string.match(owner, OWNER)
+    add_holder(lock, id .. '.kept', token, mode, identity, keep)
   else
     settle(lock, true)
   end

@@ -68,8 +68,8 @@ export class Lease {
   /** Whether its user has asked for more time. */
   isExtended = false;
   isExported = false;
-  /** For how long its release shall leave the name taken. */
-  keepMs: number | undefined;
+  /** Until when its release shall leave the name taken, on the monotonic clock. */
+  keepUntil = 0;
   readonly #client: Client;
   /** The re-entry count, which every renewal writes. */
   #count = 1;
@@ -226,6 +226,7 @@ export class Lease {
     this.#stopRequests();
     const { store, retrier, unavailableMs, warn } = this.#client;
     const { name, leaseMs } = this.ticket;
+    const keepMs = this.keepUntil && Math.max(0, Math.ceil(this.keepUntil - performance.now()));
     return new Promise((resolve, reject) => {
       const finish = (isGone: boolean): void => {
         const error = isGone ? new LockLostError(name, 'gone') : undefined;
@@ -237,8 +238,7 @@ export class Lease {
         name,
         limitMs: Math.min(unavailableMs, leaseMs),
         isRelease: true,
-        attempt: (reply) =>
-          store.release(this.ticket, { token: this.token, leftMs, keepMs: this.keepMs }, reply),
+        attempt: (reply) => store.release(this.ticket, { token: this.token, leftMs, keepMs }, reply),
         // If the lease may have expired while the release was on its way, a missing
         // hold does not mean that it was lost.
         answered: (held) => finish(held !== true && this.leftMs > 0),

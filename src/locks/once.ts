@@ -32,16 +32,17 @@ export async function runOnce<T>(
   const jobAndKeep: Body<T> = async (hold) => {
     const keepUntil = performance.now() + keepMs;
     const value = await job(hold);
-    await keep(section.owner.lease, Math.ceil(keepUntil - performance.now()));
+    await keep(section.owner.lease, keepUntil);
     return value;
   };
   return { ran: true, value: await runBody(runtime, section, jobAndKeep) };
 }
 
 /** The release keeps the name, but may never arrive. So the lease is first made to last as long. */
-async function keep(lease: Lease, ms: number): Promise<void> {
+async function keep(lease: Lease, until: number): Promise<void> {
+  const ms = Math.ceil(until - performance.now());
   if (ms <= 0) return;
-  lease.keepMs = ms;
+  lease.keepUntil = until;
   try {
     if (ms > lease.leftMs) await lease.extend(ms);
   } catch (error) {

@@ -59,6 +59,22 @@ export function once({ it, slow }) {
     expect(leftMs).toBeLessThan(KEEP.keepMs - 250);
   });
 
+  it('keeps the name beside the readers if the job has left a read handle', async ({ locks, rival }) => {
+    const job = () => locks.getReadWriteLock('job').readLock.acquire();
+    const { value: own } = await locks.once('job', job, KEEP);
+    const other = await rival.getReadWriteLock('job').readLock.acquire();
+    await sleep(300);
+    await own.release();
+
+    await other.extend(1000);
+    const { holders } = await rival.getLock('job').inspect();
+    expect(holders.map(({ mode }) => mode)).toEqual(['shared', 'shared']);
+    await other.release();
+    expect(await rival.once('job', nothing, KEEP)).toEqual({ ran: false });
+    expect(await rival.getLock('job').remainingLeaseMs()).toBeLessThan(KEEP.keepMs - 250);
+    await rival.getLock('job').forceUnlock();
+  });
+
   slow('keeps the name while a job outlasts the lease and keepMs, and then frees it', async ({ clients }) => {
     const [locks, rival] = clients(2, { watchdogMs: WATCHDOG_MS });
     const again = async () => (await rival.once('job', nothing, { keepMs: 0 })).ran;
