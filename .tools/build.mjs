@@ -14,7 +14,7 @@ rmSync(dist, { recursive: true, force: true });
 execFileSync(process.execPath, [tsc], { cwd: root, stdio: 'inherit' });
 
 // Files read at run time do not survive a bundler.
-const loader = join(dist, 'stores/redis/lua-source.js');
+const loader = join(dist, 'stores/redis/protocol/scripts.js');
 const { SCRIPTS } = require(loader);
 writeFileSync(loader, `'use strict';\n// Joined from lua/.\nexports.SCRIPTS = ${JSON.stringify(SCRIPTS)};\n`);
 

@@ -6,7 +6,7 @@ import type { CloseOptions, OnceOptions, ResumeOptions } from './api/options';
 import { LockUsageError } from './errors';
 import type { LockEvents } from './events';
 import { NamedLatch } from './latches/latch';
-import { Tickets } from './leasing/tickets';
+import { LeaseManager } from './leasing/manager';
 import type { Member, Runtime } from './locks/call';
 import { resumeSections } from './locks/export';
 import { Handle } from './locks/hold';
@@ -54,17 +54,17 @@ export class LockClient extends LockEmitter implements Locks {
 
   constructor(openStore: (client: StoreClient) => Store, settings: ClientSettings) {
     super();
-    const tickets = new Tickets(openStore, settings.label, {
+    const leases = new LeaseManager(openStore, settings.label, {
       ...settings,
       warn: this.warn,
       recovery: (event) => void this.emit('recovery', event),
     });
     this.#runtime = {
-      tickets,
+      leases,
       events: this,
       handles: new HandleWatch(this.warn),
-      deadlocks: new DeadlockWatch(tickets, this.warn),
-      longWaits: new LongWaits(tickets, this.warn),
+      deadlocks: new DeadlockWatch(leases, this.warn),
+      longWaits: new LongWaits(leases, this.warn),
       defaults: settings.defaults,
       unawaited: new Unawaited(this.warn),
     };
@@ -109,10 +109,10 @@ export class LockClient extends LockEmitter implements Locks {
   }
 
   getCountDownLatch(name: string): CountDownLatch {
-    const { tickets, defaults } = this.#runtime;
+    const { leases, defaults } = this.#runtime;
     checkName(name);
     checkNoMore('getCountDownLatch', arguments[1]);
-    if (tickets.store.latches) return new NamedLatch(name, tickets, defaults.waitMs);
+    if (leases.store.latches) return new NamedLatch(name, leases, defaults.waitMs);
     throw new LockUsageError(
       name,
       'cannot be a latch on a quorum, whose servers would each miss different count-downs. Use one Redis.',
@@ -161,14 +161,14 @@ export class LockClient extends LockEmitter implements Locks {
 
   list(pattern = '*'): AsyncGenerator<NamedLockState, void> {
     checkNoMore('list', arguments[1]);
-    return listLocks(this.#runtime.tickets, checkText('A pattern', pattern));
+    return listLocks(this.#runtime.leases, checkText('A pattern', pattern));
   }
 
   async close(options: CloseOptions = {}): Promise<void> {
     checkNoMore('close', arguments[1]);
     checkKeys(options, ['drainMs']);
     const drainMs = checkInteger('drainMs', options.drainMs ?? DEFAULT_DRAIN_MS, 0);
-    await (this.#closing ??= this.#runtime.tickets.close(drainMs));
+    await (this.#closing ??= this.#runtime.leases.close(drainMs));
   }
 
   async #runOnce<T>(
@@ -191,6 +191,6 @@ export class LockClient extends LockEmitter implements Locks {
   }
 
   #requireOrder(name: string, problem: string): void {
-    if (!this.#runtime.tickets.store.ordered) throw new LockUsageError(name, problem);
+    if (!this.#runtime.leases.store.ordered) throw new LockUsageError(name, problem);
   }
 }

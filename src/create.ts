@@ -4,7 +4,7 @@ import type { LocksOptions, MemoryLocksOptions, RedisLocksOptions } from './api/
 import { LockClient, type ClientSettings } from './client';
 import { checkBoolean, checkCommonOptions, checkInteger, checkKeys, checkText } from './options';
 import { isIoredis, toClient, toQuorum } from './servers';
-import { MemoryStore } from './stores/memory';
+import { MemoryStore } from './stores/memory/store';
 import { QuorumStore } from './stores/quorum/store';
 import { RedisStore } from './stores/redis/store';
 import type { StoreClient } from './stores/store';

@@ -15,7 +15,9 @@ end
 
 -- The one admission rule. A semaphore's caller is admitted by the capacity that it states itself.
 local function admits(lock, mode)
-  if not lock.shared or mode == 'x' then
+  if hooks.admits and not hooks.admits(lock) then
+    return false
+  elseif not lock.shared or mode == 'x' then
     return not lock.mode
   end
   local capacity = capacity_of(mode)
@@ -30,10 +32,16 @@ local function keep_shares(lock)
 end
 
 local function add_holder(lock, id, token, mode, identity, ttl, count)
+  if hooks.adding then
+    hooks.adding(lock)
+  end
   local was_free = not lock.mode
   lock.ttl = was_free and tonumber(ttl) or math.max(lock.ttl, ttl)
   local owner = write_hold(lock.key, id, token, mode, identity, was_free and ttl or lock.ttl, count)
   lock.owner, lock.mode, lock.shared = owner, mode, mode ~= 'x'
+  if hooks.added then
+    hooks.added(lock, id, token, mode)
+  end
   if not lock.shared then
     return
   elseif was_free then

@@ -12,16 +12,16 @@
 -- include operations/renew
 -- include operations/release
 
--- `run_slowly`, if it is given, runs each operation in place of the shortcuts.
-local function run_batch(run_slowly)
+-- `run_in_full`, if it is given, runs each operation in place of the shortcuts.
+local function run_batch(run_in_full)
   local keys, results, done = KEYS, {}, 0
 
   -- Runs a group's operations up to the batch's `last`.
   local function run(name, firsts, last, ...)
     for index = done + 1, last do
       local at, first, result = 4 * index - 2, firsts[#firsts - last + index], nil
-      if run_slowly and name ~= 'heartbeat' then
-        result = run_slowly(name, at, first, ...)
+      if run_in_full and name ~= 'heartbeat' then
+        result = run_in_full(name, at, first, ...)
       elseif name == 'acquire' then
         result = take_if_free(keys[at], keys[at + 1], first, ...) or acquire(load_lock(lock_at(at)), first, ...)
       elseif name == 'release' then
@@ -33,7 +33,8 @@ local function run_batch(run_slowly)
       elseif name == 'renew' then
         result = renew_if_stored(keys[at], first, ...) or renew(load_lock(lock_at(at)), first, ...)
       else
-        result = stay_in_queue(keys[at], keys[at + 1], keys[at + 2], first) or 'ask'
+        -- The shortcut would skip the hook.
+        result = not hooks.finish and stay_in_queue(keys[at], keys[at + 1], keys[at + 2], first) or 'ask'
       end
       results[index], done = result, index
     end

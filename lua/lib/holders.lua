@@ -17,8 +17,17 @@ local function find_holder(lock, id)
   return owner and left >= 0 and owner, left
 end
 
+-- Takes a list of the hash's fields, with or without their values. Another library may keep fields that are no owners.
+local function owners_among(fields)
+  local owners = {}
+  for _, field in ipairs(fields) do
+    owners[#owners + 1] = string.find(field, ':', 1, true) and field or nil
+  end
+  return owners
+end
+
 local function all_owners(lock)
-  return call('HRANDFIELD', lock.key, '2147483647')
+  return owners_among(call('HRANDFIELD', lock.key, '2147483647'))
 end
 
 -- Rebuilds the shares' helper keys from the hash if one has been lost. Each share may then last as long as the hash.
@@ -29,7 +38,7 @@ local function mend_shares(lock)
   call('HDEL', lock.state, 'used')
   for _, owner in ipairs(all_owners(lock)) do
     local id, _, mode = string.match(owner, OWNER)
-    -- A Java reader has no share.
+    -- Another library's reader has no share.
     if id then
       call('HSET', lock.state, 'share ' .. id, owner)
       call('HINCRBY', lock.state, 'used', weight_of(mode))
@@ -50,7 +59,7 @@ local function share_left(lock, index)
   return deadline and math.max(deadline - now(), 1)
 end
 
-local function remove_holder(lock, owner)
+local function remove_plainly(lock, owner)
   local removed = call('HDEL', lock.key, owner) == 1
   if not lock.shared then
     lock.mode = nil
@@ -69,6 +78,10 @@ local function remove_holder(lock, owner)
     call('PEXPIRE', lock.key, left)
     keep_shares(lock)
   end
+end
+
+local function remove_holder(lock, owner)
+  return (hooks.remove or remove_plainly)(lock, owner)
 end
 
 -- Gives a hold at least `ttl` ms from now.

@@ -1,15 +1,13 @@
 -- The client that sent the request. ARGV[1] is "clock flags id channel-prefix", with a digit for each flag below.
 
-local sent_at, has_reconnected, in_cluster, beside_java, sender_id, channel_prefix =
-  string.match(ARGV[1], '^(%d+) (.)(.)(.) ([^ ]+) (.*)')
+local sent_at, has_reconnected, in_cluster, sender_id, channel_prefix = string.match(ARGV[1], '^(%d+) (.)(.) ([^ ]+) (.*)')
 local sender = {
   id = sender_id,
   clock = sent_at, -- its own monotonic time in ms, taken before it sent the request
   reconnected = has_reconnected == '1', -- in the last few seconds
   cluster = in_cluster == '1',
-  redisson = beside_java == '1',
   channel_prefix = channel_prefix, -- a client listens on this plus its id
-  grace = nil, -- for how many ms nothing may be granted; see manage.lua
+  closed_for = nil, -- for how many ms this server admits nobody; set by safety/guard
   steps_left = 200, -- bounds the queue work of one script
 }
 

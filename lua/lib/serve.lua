@@ -34,17 +34,17 @@ local function grant(lock, id, client, details, presence_left, clock_offset)
 end
 
 -- Returns true if the queue is empty and a newcomer may be admitted.
--- `yield_left` is for how long nobody may be admitted, because of a grace or because it is Java's turn.
-local function serve_queue(lock, yield_left)
+-- `closed_for` is for how long nobody may be admitted, if any.
+local function serve_queue(lock, closed_for)
   -- Set when the lock may come free with no release, and before the next waiter's heartbeat.
-  local wake_in = yield_left
+  local wake_in = closed_for
   while true do
     local id, second = unpack(call('ZRANGE', lock.queue, '0', '1'))
     if not id then
-      if not (lock.shared or yield_left) then
+      if not (lock.shared or closed_for) then
         call('UNLINK', lock.state)
       end
-      return not yield_left
+      return not closed_for
     elseif lock.mode == 'x' and not wake_in then
       return false
     elseif sender.steps_left == 0 then
@@ -63,22 +63,18 @@ local function serve_queue(lock, yield_left)
     elseif presence and not presence_left and (pause or 0) + WAITER_TTL_MS < now() then
       pause = pause_queue(lock)
     end
-    if pause and pause + 0 > now() and not yield_left then
+    if pause and pause + 0 > now() and not closed_for then
       notify(sender.id, { 'unsettled', lock.key, pause - now() })
       return false
     end
 
     if not details then
       leave_queue(lock, id)
-    elseif yield_left or not admits(lock, details.mode) then
+    elseif closed_for or not admits(lock, details.mode) then
       if wake_in then
         notify(client, { 'wake', lock.key, wake_in })
       end
       return false
-    elseif details.watch then
-      -- A quorum's waiter of release 0.1.0, which takes the lock by asking again.
-      leave_queue(lock, id)
-      notify(client, { 'wake', lock.key, 0 })
     else
       local ttl = grant(lock, id, client, details, presence_left, clock_offset)
       if ttl < (wake_in or HEARTBEAT_MS) then

@@ -3,13 +3,15 @@
 -- include lib/holders
 -- include lib/serve
 
--- Hooks for taking turns with Java. Only redisson.lua sets them.
-local redisson
+-- For how many ms nobody may be admitted, if any.
+local function closed_for(lock)
+  return sender.closed_for or hooks.closed_for and hooks.closed_for(lock)
+end
 
 -- Returns true if a newcomer may be admitted. `released` is whether holds have just been removed.
 local function settle(lock, released)
-  if released and redisson and not lock.mode then
-    redisson.offer(lock)
+  if released and hooks.freed and not lock.mode then
+    hooks.freed(lock)
   elseif lock.shared then
     mend_shares(lock)
     local expired = call('ZRANGEBYSCORE', lock.leases, '-inf', digits(now() - 1), 'LIMIT', '0', sender.steps_left)
@@ -20,7 +22,7 @@ local function settle(lock, released)
     end
     sender.steps_left = sender.steps_left - #expired
   end
-  return serve_queue(lock, sender.grace or redisson and redisson.yield_left(lock))
+  return serve_queue(lock, closed_for(lock))
 end
 
 -- What a caller that did not get the lock is told about it: "busy wake waiting owner", without an owner if it is free.

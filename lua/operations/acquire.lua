@@ -35,7 +35,7 @@ local function acquire(lock, id, lease, identity, mode, if_busy, rank, holding, 
   end
 
   local expiry = lock.shared and share_left(lock, '0') or lock.mode and lock.ttl
-  local wake = expiry or sender.grace or redisson and redisson.yield_left(lock) or HEARTBEAT_MS
+  local wake = expiry or closed_for(lock) or HEARTBEAT_MS
   local busy = if_busy == 'fail' and describe_busy(lock, wake)
   if if_busy ~= 'fail' and not epoch then
     epoch, rank = join_queue(lock, id, lease, identity, mode, if_busy, rank, holding)

@@ -1,20 +1,18 @@
--- Evicts the holders of a lock, tells them, and hands the lock on.
+-- Removes the holders of a lock, tells them, and hands the lock on.
 --
 -- before  the horizon from `status`: a hold granted since is spared, so this may run twice or late
--- from    the least token to evict; "0" for all, Java's holds included
+-- from    the least token to remove; "0" for all, another library's holds included
 -- cursor  "0" at first, then the last result. Many shares take several runs, so as not to hold up the server
 -- Result  the next cursor; "0" when done
 
--- include lib/scan
 -- include lib/settle
 
 local function force_release(lock, before, from, cursor)
   if not lock.mode then
     return '0'
   end
-  local next_cursor, owners = scan_holders(lock, cursor, 100)
-  for i = 1, #owners, 2 do
-    local owner = owners[i]
+  local next_cursor, fields = unpack(call('HSCAN', lock.key, cursor, 'COUNT', 100))
+  for _, owner in ipairs(owners_among(fields)) do
     local id, token = string.match(owner, OWNER)
     if not id and from == '0' then
       remove_holder(lock, owner)

@@ -1,6 +1,6 @@
 -- Two operations that read a lock and write nothing.
 
--- include lib/scan
+-- include lib/holders
 -- include lib/serve
 
 local PAGE = 200
@@ -26,12 +26,12 @@ end
 local function inspect(lock, cursor)
   local page = { now = now(), holders = {}, waiters = {} }
   if string.sub(cursor, 1, 1) ~= '(' then
-    local next_cursor, owners = scan_holders(lock, cursor, PAGE)
-    for i = 1, #owners, 2 do
-      local deadline = lock.shared and call('ZSCORE', lock.leases, owners[i])
+    local next_cursor, fields = unpack(call('HSCAN', lock.key, cursor, 'COUNT', PAGE))
+    for _, owner in ipairs(owners_among(fields)) do
+      local deadline = lock.shared and call('ZSCORE', lock.leases, owner)
       local ttl = deadline and deadline - now() or lock.ttl
       if ttl >= 0 then
-        page.holders[#page.holders + 1] = { owners[i], owners[i + 1], ttl }
+        page.holders[#page.holders + 1] = { owner, call('HGET', lock.key, owner), ttl }
       end
     end
     if next_cursor ~= '0' then

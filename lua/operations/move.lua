@@ -3,20 +3,18 @@
 -- wanted  the owner that it shall be
 -- from    the id that it has
 -- lease   the ms that it shall have left, even if that is less than it has
--- why     "export" or "resume"
--- Result  "held"; "gone"; or "recovering" during a grace, when old data may show a hold that was resumed already
+-- why     "export" or "resume", for safety/guard
+-- Result  "held" or "gone"
 
 -- include lib/settle
 
-local function move(lock, wanted, from, lease, why)
+local function move(lock, wanted, from, lease)
   local id, token, mode, identity = string.match(wanted, OWNER)
   local moved = find_holder(lock, id)
   if moved then
     -- The write also gives a WAIT that follows a repeated request something to wait for.
     extend_hold(lock, moved, lease)
     return 'held'
-  elseif sender.grace and why == 'resume' then
-    return 'recovering'
   end
   local owner = find_holder(lock, from)
   if not owner then

@@ -36,5 +36,8 @@ local function renew(lock, wanted, lease, count, mode, adopt)
   if downgrade then
     settle(lock)
   end
+  if downgrade and hooks.downgraded then
+    hooks.downgraded(lock)
+  end
   return 'held'
 end

@@ -3,7 +3,7 @@
 --
 -- Our tickets stay in our own queue. Those that arrive with no Java waiter between them share one entry of the
 -- list, a place: "baton:1", "baton:2" and so on, with the numbers reused. The state hash has the last rank that
--- each place stands for. Replaces admits.
+-- each place stands for.
 
 -- include lib/serve
 -- include redisson/lock
@@ -34,11 +34,7 @@ local function read_line(lock)
   return line, spent, covered
 end
 
-local admits_by_mode = admits
-function admits(lock, ...)
-  if not admits_by_mode(lock, ...) then
-    return false
-  end
+local function is_our_turn(lock)
   local head = read_line(lock)[1]
   return not head or head.last_rank ~= nil
 end

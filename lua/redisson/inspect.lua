@@ -1,4 +1,4 @@
--- Shows Java's readers as readers, and its fair waiters, as { id }, among ours. Replaces inspect.
+-- Shows Java's readers as readers, and its fair waiters, as { id }, among ours.
 
 -- include operations/inspect
 -- include redisson/read-write
@@ -8,9 +8,8 @@ local function rank_in(cursor)
   return tonumber(string.match(cursor or '', '^%((.*)') or '')
 end
 
-local inspect_ours = inspect
-function inspect(lock, cursor)
-  local page = inspect_ours(lock, cursor)
+local function inspect_with_java(lock, cursor)
+  local page = inspect(lock, cursor)
   for _, holder in ipairs(page.holders) do
     holder[1] = describe_owner(lock, holder[1])
   end

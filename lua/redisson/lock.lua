@@ -1,18 +1,11 @@
--- What Redisson keeps beside a lock's hash. Replaces lock_at.
+-- What Redisson keeps beside a lock's hash.
 
--- include lib/lock
 -- include lib/sender
 
--- The lock of the operation that is running.
-local current_lock
-
-local plain_lock_at = lock_at
-function lock_at(at)
-  local lock = plain_lock_at(at)
-  local operations = math.floor(#KEYS / 8)
-  lock.java_queue, lock.java_deadlines, lock.java_token, lock.readers_timeout = unpack(KEYS, at + 4 * operations, at + 4 * operations + 3)
-  current_lock = lock
-  return lock
+-- Four more keys for each operation follow ours.
+local function add_java_keys(lock, at)
+  local first = at + 4 * math.floor(#KEYS / 8)
+  lock.java_queue, lock.java_deadlines, lock.java_token, lock.readers_timeout = unpack(KEYS, first, first + 3)
 end
 
 local LOCK_CHANNEL, READ_WRITE_CHANNEL = 'redisson_lock__channel:', 'redisson_rwlock:'

@@ -3,38 +3,30 @@
 --
 -- A Java reader that leaves sets the hash's TTL by a timeout key of each other field, and deletes the hash if it
 -- finds none. One field, READERS, stands for all of ours, so that its timeout key can be declared.
---
--- Replaces load_lock, all_owners, scan_holders, add_holder, remove_holder and renew.
 
--- include lib/scan
--- include operations/renew
 -- include redisson/turns
 
 local READERS = 'baton'
 local JAVA_ID = '^%x+%-%x+%-%x+%-%x+%-%x+:%-?%d+'
-
-local function is_owner(field)
-  return field ~= 'mode' and field ~= READERS
-end
 
 -- Java's reader has the same field as its plain holder. This tells the client which it is.
 local function describe_owner(lock, owner)
   return lock.java_mode and string.find(owner, JAVA_ID .. '$') and owner .. ' r' or owner
 end
 
-local load_plain_lock = load_lock
-function load_lock(lock)
+local function load_read_write(lock)
   local java_mode = redis.pcall('HGET', lock.key, 'mode')
   lock.java_mode = (java_mode == 'read' or java_mode == 'write') and java_mode
   if not lock.java_mode then
-    return load_plain_lock(lock)
+    return false
   end
   local owner, is_exclusive
   for _, field in ipairs(call('HRANDFIELD', lock.key, '4')) do
     local mode = select(3, string.match(field, OWNER))
-    if is_owner(field) and not (mode or string.find(field, JAVA_ID)) then
+    local is_owner = field ~= 'mode' and field ~= READERS
+    if is_owner and not (mode or string.find(field, JAVA_ID)) then
       error('foreign key')
-    elseif is_owner(field) and not is_exclusive then
+    elseif is_owner and not is_exclusive then
       owner, is_exclusive = field, mode and mode ~= 'r' or string.find(field, JAVA_ID .. ':write$')
     end
   end
@@ -48,38 +40,17 @@ function load_lock(lock)
     -- Java's watchdog sets the hash's TTL to its own lease, even if ours is longer.
     lock.ttl = math.max(lock.ttl, share_left(lock, '-1') or 0)
   end
-  return lock
+  return true
 end
 
-local all_fields = all_owners
-function all_owners(lock)
-  local owners = {}
-  for _, field in ipairs(all_fields(lock)) do
-    owners[#owners + 1] = is_owner(field) and field or nil
-  end
-  return owners
-end
-
-local scan_fields = scan_holders
-function scan_holders(...)
-  local cursor, fields = scan_fields(...)
-  local owners = {}
-  for i = 1, #fields, 2 do
-    if is_owner(fields[i]) then
-      table.insert(owners, fields[i])
-      table.insert(owners, fields[i + 1])
-    end
-  end
-  return cursor, owners
-end
-
-local add_plain_holder = add_holder
-function add_holder(lock, id, token, mode, ...)
+local function drop_stale_shares(lock)
   if lock.java_mode and call('HEXISTS', lock.key, READERS) == 0 then
     -- Only Java reads, so any shares on record belong to a hash that has gone.
     call('UNLINK', lock.leases)
   end
-  add_plain_holder(lock, id, token, mode, ...)
+end
+
+local function write_java_mode(lock, id, token, mode)
   if mode == 'r' then
     lock.java_mode = 'read'
     call('HSET', lock.key, 'mode', 'read', READERS, '1')
@@ -89,10 +60,9 @@ function add_holder(lock, id, token, mode, ...)
   end
 end
 
-local remove_plain_holder = remove_holder
-function remove_holder(lock, owner)
+local function remove_from_read_write(lock, owner)
   if not lock.java_mode then
-    return remove_plain_holder(lock, owner)
+    return remove_plainly(lock, owner)
   end
   local is_stored = call('HEXISTS', lock.key, owner)
   local has_readers = call('HEXISTS', lock.key, READERS)
@@ -111,7 +81,7 @@ function remove_holder(lock, owner)
   if token then
     -- A hold that comes back under another id keeps its token, and must keep its kind.
     lock.removed_writer = lock.java_mode == 'write' and token
-    remove_plain_holder(lock, owner)
+    remove_plainly(lock, owner)
   else
     call('HDEL', lock.key, owner)
   end
@@ -120,16 +90,6 @@ function remove_holder(lock, owner)
     call('PEXPIRE', lock.key, math.max(ttl, 1))
   end
   load_lock(lock)
-end
-
-local renew_plainly = renew
-function renew(lock, ...)
-  local was_exclusive = lock.mode == 'x'
-  local result = renew_plainly(lock, ...)
-  if was_exclusive and lock.shared then
-    wake_java_readers_and_writers(lock)
-  end
-  return result
 end
 
 -- After each operation: makes the timeout key, and the hash, last as long as our readers.

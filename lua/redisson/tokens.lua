@@ -1,12 +1,9 @@
 -- One rising series of tokens with Java's fenced lock, which counts in a key for each name. That key never expires,
--- so it is left to Java to make it: we would leave one behind for every name. Replaces lock_at and add_holder.
+-- so it is left to Java to make it: we would leave one behind for every name.
 
--- include lib/admit
--- include redisson/lock
+-- include lib/token
 
-local lock_without_counter = lock_at
-function lock_at(at)
-  local lock = lock_without_counter(at)
+local function read_java_counter(lock)
   local stored = redis.pcall('GET', lock.java_token)
   local counter = type(stored) == 'string' and tonumber(string.match(stored, '^%d+$') or '')
   -- Lua and JavaScript cannot count on from a number near 2^53.
@@ -14,12 +11,9 @@ function lock_at(at)
   if lock.java_counter and counter >= take_tokens(0) + 0 then
     last_token = counter
   end
-  return lock
 end
 
-local add_uncounted_holder = add_holder
-function add_holder(lock, id, token, ...)
-  add_uncounted_holder(lock, id, token, ...)
+local function raise_java_counter(lock, token)
   local last_reserved = token + RELAY_TURNS - 1
   if lock.java_counter and lock.java_counter < last_reserved then
     lock.java_counter = last_reserved

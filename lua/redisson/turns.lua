@@ -1,5 +1,5 @@
 -- Taking turns with Java's plain and read/write locks, whose waiters stand in no queue: they listen on one channel
--- per lock, and race for the key when it speaks. Fills in `redisson` of lib/settle.
+-- per lock, and race for the key when it speaks.
 
 -- include lib/settle
 -- include redisson/lock
@@ -21,11 +21,9 @@ local function wake_java_readers_and_writers(lock)
   tell_java(channel_of(READ_WRITE_CHANNEL, lock), '01')
 end
 
-redisson = {}
-
 -- Called when one of our holds has left the lock free. Handing it straight on would starve Java's
 -- waiters, so it stays free for a moment when there are any.
-function redisson.offer(lock)
+local function offer_to_java(lock)
   if java_waits(LOCK_CHANNEL, lock) or java_waits(READ_WRITE_CHANNEL, lock) then
     call('HSET', lock.state, 'yield', now() + YIELD_MS)
     call('PEXPIRE', lock.state, call('EXISTS', lock.queue) == 1 and WAITER_TTL_MS or YIELD_MS)
@@ -35,7 +33,7 @@ function redisson.offer(lock)
 end
 
 -- Milliseconds for which nobody of ours is admitted because it is Java's turn, if any.
-function redisson.yield_left(lock)
+local function yield_left(lock)
   if lock.shared then
     -- Shares that keep overlapping would never leave the lock free. But a subscriber of the read/write lock
     -- may be a reader that has just entered, and no message says when it has gone.
@@ -43,4 +41,14 @@ function redisson.yield_left(lock)
   end
   local left = lock.mode and 0 or (call('HGET', lock.state, 'yield') or 0) - now()
   return left > 0 and (java_waits(LOCK_CHANNEL, lock) or java_waits(READ_WRITE_CHANNEL, lock)) and left
+end
+
+-- Java has released the lock. Returns whether it holds it again while the sender is next in the queue, or those
+-- before the sender have lapsed.
+local function settle_after_java(lock)
+  call('HDEL', lock.state, 'yield')
+  settle(lock)
+  local head = lock.mode and not string.find(lock.owner, OWNER) and call('ZRANGE', lock.queue, '0', '0')[1]
+  local client, details = read_waiter(lock, head or '')
+  return head and (client == sender.id or not details) or false
 end

@@ -63,7 +63,7 @@ export interface Lock<Options extends LockOptions = LockOptions> {
   isLocked(): Promise<boolean>;
   /** Time until the lock is free if nobody renews or releases it; 0 if it is free. */
   remainingLeaseMs(): Promise<number>;
-  /** Evicts the holders, or the one with `token`, and lets the next waiter in. Gives false if there were none. */
+  /** Removes the holders, or the one with `token`, and lets the next waiter in. Gives false if there were none. */
   forceUnlock(options?: ForceOptions): Promise<boolean>;
   /** Who holds the lock and who waits for it. Writes nothing. */
   inspect(): Promise<LockState>;

@@ -77,7 +77,7 @@ export type ResumeOptions = Pick<LockOptions, 'leaseMs' | 'maxHoldMs' | 'label'>
 
 /** Options of `forceUnlock`. */
 export interface ForceOptions {
-  /** Evict only the hold that has this fencing token. */
+  /** Remove only the hold that has this fencing token. */
   token?: number;
 }
 

@@ -105,7 +105,7 @@ export async function runProgram(args: string[]): Promise<void> {
 
   program
     .command('unlock')
-    .description('evict the holders of a lock; needs --force')
+    .description('remove the holders of a lock; needs --force')
     .argument('<name>')
     .requiredOption('--force', 'the next waiter enters at once, while a holder may still be at work')
     .option(

@@ -1,16 +1,16 @@
 import type { CountDownLatch } from '../api/latch';
 import type { LatchWaitOptions } from '../api/options';
 import { LockClosedError } from '../errors';
-import { Patience } from '../leasing/patience';
-import type { Tickets } from '../leasing/tickets';
+import { WaitBudget } from '../leasing/wait-budget';
+import type { LeaseManager } from '../leasing/manager';
 import { checkInteger, checkKeys, checkNoMore, readLockOptions } from '../options';
 import { onAbort } from '../signals';
 import type { LatchState } from '../state';
-import type { LatchStore, LatchView, Round, Sighting } from '../stores/latches';
+import type { Action, Change, LatchStore, LatchView, Round, Sighting } from '../stores/latches';
 import { deleted, forgotten, timedOut } from './errors';
 
 export class NamedLatch implements CountDownLatch {
-  readonly #tickets: Tickets;
+  readonly #leases: LeaseManager;
   readonly #store: LatchStore;
   readonly #defaultWaitMs: number;
   /** Where and when this object last saw the latch counting. */
@@ -18,11 +18,11 @@ export class NamedLatch implements CountDownLatch {
 
   constructor(
     readonly name: string,
-    tickets: Tickets,
+    leases: LeaseManager,
     defaultWaitMs: number,
   ) {
-    this.#tickets = tickets;
-    this.#store = tickets.store.latches!;
+    this.#leases = leases;
+    this.#store = leases.store.latches!;
     this.#defaultWaitMs = defaultWaitMs;
   }
 
@@ -34,14 +34,14 @@ export class NamedLatch implements CountDownLatch {
       this.#note(view);
       return view.count === 0;
     }
-    const { changed, sighting } = await this.#tickets.query(this.name, this.#store.set(this.name, count));
+    const { changed, sighting } = await this.#change('set', count);
     this.#counting = sighting;
     return changed;
   }
 
   async countDown(): Promise<void> {
     checkNoMore('countDown', arguments[0]);
-    await this.#tickets.query(this.name, this.#store.countDown(this.name));
+    await this.#change('down');
   }
 
   async getCount(): Promise<number> {
@@ -57,7 +57,7 @@ export class NamedLatch implements CountDownLatch {
 
   async delete(): Promise<boolean> {
     checkNoMore('delete', arguments[0]);
-    const { changed } = await this.#tickets.query(this.name, this.#store.delete(this.name));
+    const { changed } = await this.#change('delete');
     this.#counting = undefined;
     return changed;
   }
@@ -66,39 +66,39 @@ export class NamedLatch implements CountDownLatch {
     checkNoMore('wait', arguments[1]);
     checkKeys(options, ['waitMs', 'signal']);
     const { waitMs = this.#defaultWaitMs, signal } = readLockOptions(options, undefined);
-    const { bells } = this.#tickets;
+    const { latchWakeups } = this.#leases;
     signal?.throwIfAborted();
-    if (bells.isClosed) throw new LockClosedError(this.name);
+    if (latchWakeups.isClosed) throw new LockClosedError(this.name);
 
     const stop = new AbortController();
     const unlisten = signal && onAbort(signal, () => stop.abort(signal.reason));
-    const leave = bells.join(() => stop.abort(new LockClosedError(this.name)));
+    const leave = latchWakeups.join(() => stop.abort(new LockClosedError(this.name)));
     try {
-      await this.#untilZero(new Patience(waitMs, stop.signal));
+      await this.#untilZero(new WaitBudget(waitMs, stop.signal));
     } finally {
       leave();
       unlisten?.();
     }
   }
 
-  async #untilZero(patience: Patience): Promise<void> {
+  async #untilZero(budget: WaitBudget): Promise<void> {
     const { name } = this;
-    const { bells } = this.#tickets;
-    let bell = bells.next(name);
+    const { latchWakeups } = this.#leases;
+    let wakeup = latchWakeups.next(name);
     // However short the limit, the first answer is waited for.
-    const first = this.#watch(undefined, patience);
-    await new Patience(Infinity, patience.signal).waitFor(first.catch(() => {}));
+    const first = this.#watch(undefined, budget);
+    await new WaitBudget(Infinity, budget.signal).waitFor(first.catch(() => {}));
     let view = this.#trusted(await first);
 
     while (view.count > 0 && !view.outcome) {
       const { round, count } = view;
       const within = async (event: Promise<unknown>): Promise<void> => {
-        if (!(await patience.waitFor(event))) throw timedOut(name, patience.waitMs, count);
+        if (!(await budget.waitFor(event))) throw timedOut(name, budget.waitMs, count);
       };
-      await within(bell.rung);
-      bell = bells.next(name);
-      const next = bell.views.get(round!) ?? this.#watch(round);
-      bell.views.set(round!, next);
+      await within(wakeup.woken);
+      wakeup = latchWakeups.next(name);
+      const next = wakeup.views.get(round!) ?? this.#watch(round);
+      wakeup.views.set(round!, next);
       await within(next.catch(() => {}));
       view = await next;
     }
@@ -107,12 +107,16 @@ export class NamedLatch implements CountDownLatch {
     if (view.outcome === 'deleted') throw deleted(name);
   }
 
-  #read(): Promise<LatchView> {
-    return this.#tickets.query(this.name, () => this.#store.read(this.name));
+  #change(action: Action, count?: number): ReturnType<Change> {
+    return this.#leases.query(this.name, this.#store.change(this.name, action, count));
   }
 
-  #watch(round: Round | undefined, patience?: Patience): Promise<LatchView> {
-    return this.#tickets.query(this.name, () => this.#store.watch(this.name, round), patience);
+  #read(): Promise<LatchView> {
+    return this.#leases.query(this.name, () => this.#store.read(this.name));
+  }
+
+  #watch(round: Round | undefined, budget?: WaitBudget): Promise<LatchView> {
+    return this.#leases.query(this.name, () => this.#store.watch(this.name, round), budget);
   }
 
   /** An absent latch is at zero, unless there is reason to think that Redis has lost it. */

@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { LockLostError, LockNotHeldError, LockUsageError, type LossReason } from '../errors';
 import { forward, type Busy, type Grant, type Ticket } from '../stores/store';
 import { atMost, backgroundTimeout, inRootContext } from '../timers';
-import type { Client } from './client';
+import type { Services } from './services';
 import type { Request } from './retry';
 
 /** How long a caller waits for a clean-up request. After that the request goes on in the background. */
@@ -18,13 +18,13 @@ function deadlineOf(expiresAt: number, leaseMs: number): number {
 }
 
 /** Releases a ticket that nobody wants any more. Resolves when the store has answered or first failed. */
-export function discard({ store }: Client, ticket: Ticket): Promise<unknown> {
+export function discard({ store }: Services, ticket: Ticket): Promise<unknown> {
   return new Promise((resolve) => store.release(ticket, {}, { resolve, reject: resolve }));
 }
 
 /** Moves a hold to another ticket. Returns the earliest time, on the client's clock, at which it can expire. */
 export function move(
-  { store, retrier, clock, unavailableMs }: Client,
+  { store, retrier, clock, unavailableMs }: Services,
   fromId: string,
   to: Ticket,
   token: number,
@@ -70,7 +70,7 @@ export class Lease {
   isExported = false;
   /** Until when its release shall leave the name taken, on the monotonic clock. */
   keepUntil = 0;
-  readonly #client: Client;
+  readonly #services: Services;
   /** The re-entry count, which every renewal writes. */
   #count = 1;
   /** The hold is safe until then. Only a confirmed renewal moves it, counted from when that was sent. */
@@ -83,20 +83,20 @@ export class Lease {
 
   /** @param expiresAt On the client's clock. */
   constructor(
-    client: Client,
+    services: Services,
     readonly ticket: Ticket,
     readonly sequence: number,
     readonly fixed: boolean,
     readonly grant: Grant,
     expiresAt: number,
   ) {
-    this.#client = client;
+    this.#services = services;
     this.token = grant.token;
     this.#deadline = deadlineOf(expiresAt, ticket.leaseMs);
   }
 
   get leftMs(): number {
-    return this.#deadline - this.#client.clock.now();
+    return this.#deadline - this.#services.clock.now();
   }
 
   get isValid(): boolean {
@@ -113,7 +113,7 @@ export class Lease {
    * loop.
    */
   begin(isShort: boolean): void {
-    const { registry, store, clock } = this.#client;
+    const { registry, store, clock } = this.#services;
     registry.replace(this);
     if (this.fixed) this.#setAlarm();
     if (!isShort) return;
@@ -151,7 +151,7 @@ export class Lease {
   async extend(ms: number): Promise<void> {
     this.isExtended = true;
     if (!this.isValid) await this.throwIfLost();
-    const error = await new Promise((resolve) => this.update(ms, this.#client.unavailableMs, resolve));
+    const error = await new Promise((resolve) => this.update(ms, this.#services.unavailableMs, resolve));
     if (error) throw error === RELEASED ? new LockNotHeldError(this.ticket.name, 'was released.') : error;
   }
 
@@ -160,7 +160,7 @@ export class Lease {
    * so a nested one needs no answer. If the write fails, the next renewal makes up for it.
    */
   writeCount(count: number, needsAnswer: boolean): Promise<unknown> {
-    const { store } = this.#client;
+    const { store } = this.#services;
     const isNews = count !== this.#count || needsAnswer;
     this.#count = count;
     return new Promise((resolve) => {
@@ -189,11 +189,11 @@ export class Lease {
    * answer.
    */
   checkNow(): void {
-    const isClaimed = !this.#renewal?.error && this.#client.clock.now() < this.#claimedUntil;
+    const isClaimed = !this.#renewal?.error && this.#services.clock.now() < this.#claimedUntil;
     if (!this.isValid && !isClaimed) this.lose('expired');
   }
 
-  evict(token: number): void {
+  forced(token: number): void {
     if (token >= this.grant.token) this.lose('forced');
   }
 
@@ -211,20 +211,21 @@ export class Lease {
     this.lose(reason);
     // The body gets a turn to see its signal before anybody else can enter.
     await nextTurn();
-    void discard(this.#client, this.ticket);
+    void discard(this.#services, this.ticket);
   }
 
   /** Passes the lease on or gives it back. Rejects only if the lock was lost. */
   release(): Promise<void> {
     const { leftMs } = this;
-    if (this.lost) return atMost(TIDY_MS, discard(this.#client, this.ticket)).then(() => this.throwIfLost());
+    if (this.lost)
+      return atMost(TIDY_MS, discard(this.#services, this.ticket)).then(() => this.throwIfLost());
     if (leftMs <= 0) return this.check().then(() => this.release());
     this.#count = 1;
     if (this.succession?.pass()) return Promise.resolve();
 
     this.state = 'releasing';
     this.#stopRequests();
-    const { store, retrier, unavailableMs, warn } = this.#client;
+    const { store, retrier, unavailableMs, warn } = this.#services;
     const { name, leaseMs } = this.ticket;
     const keepMs = this.keepUntil && Math.max(0, Math.ceil(this.keepUntil - performance.now()));
     return new Promise((resolve, reject) => {
@@ -263,7 +264,7 @@ export class Lease {
       this.state = 'releasing';
       this.#stopRequests();
       to.label = this.ticket.label;
-      await move(this.#client, this.ticket.id, to, this.token);
+      await move(this.#services, this.ticket.id, to, this.token);
     } catch (error) {
       const loss =
         error instanceof LockLostError ? error : new LockLostError(to.name, 'gone', { cause: error });
@@ -281,7 +282,7 @@ export class Lease {
   }
 
   #send(leaseMs: number, limitMs: number, done: (error?: Error) => void): Request {
-    const { store, retrier, clock } = this.#client;
+    const { store, retrier, clock } = this.#services;
     let sentAt = 0;
     return retrier.start<boolean>({
       name: this.ticket.name,
@@ -316,7 +317,7 @@ export class Lease {
     // The signal's listeners must not inherit the async context of whichever caller noticed the loss.
     if (error) inRootContext(() => this.user?.ended(error));
     else this.user?.ended(undefined);
-    this.#client.registry.delete(this);
+    this.#services.registry.delete(this);
   }
 
   #stopRequests(error?: Error): void {

@@ -39,7 +39,7 @@ export class Runner implements WaitListener {
     this.wait = wait;
     const relay = this.relays.get(wait.ticket.name);
     // A wait's timeout starts only once it has asked the store, so one with little time left asks at once.
-    if (relay && this.terms.patience.leftMs > RELAY_MS) relay.join(this);
+    if (relay && this.terms.budget.leftMs > RELAY_MS) relay.join(this);
     else wait.ask();
   }
 

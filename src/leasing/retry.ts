@@ -1,6 +1,6 @@
 import { Node, Yallist } from 'yallist';
 import { LockUnavailableError } from '../errors';
-import { StoreError, type Reply } from '../stores/store';
+import { mayHaveRun, StoreError, type Reply } from '../stores/store';
 import { backgroundInterval } from '../timers';
 
 const TICK_MS = 50;
@@ -75,7 +75,7 @@ export class Request<T = unknown> implements Reply<T> {
 
   reject(error: Error): void {
     this.#inFlight = false;
-    const mayRun = error instanceof StoreError && error.mayRun;
+    const mayRun = mayHaveRun(error);
     if (!this.#place.list) return mayRun ? this.#task.late?.() : undefined;
     if (!(error instanceof StoreError)) return this.fail(error);
     this.error = error;

@@ -4,10 +4,10 @@ import { onAbort } from '../signals';
 import type { HoldReference } from '../state';
 import type { Busy, Grant, Queued, Ticket } from '../stores/store';
 import { atMost } from '../timers';
-import type { Client } from './client';
+import type { Services } from './services';
 import { discard, Lease, TIDY_MS } from './lease';
 import { Line, type InLine } from './line';
-import type { Patience } from './patience';
+import type { WaitBudget } from './wait-budget';
 import { MIN_ANSWER_MS, unavailable, type Request } from './retry';
 
 // Without a limit, a lease shorter than a round trip would be granted and expire in an endless loop.
@@ -15,7 +15,7 @@ const MAX_SPENT_GRANTS = 5;
 
 /** What a caller asks for. */
 export interface Terms {
-  readonly patience: Patience;
+  readonly budget: WaitBudget;
   /** A fixed lease. */
   readonly leaseMs: number | undefined;
   readonly label: string | undefined;
@@ -45,7 +45,7 @@ type State =
 /** One ticket from the call until its grant. It has at most one request in flight. */
 export class Wait implements InLine {
   epoch: string | undefined;
-  readonly #client: Client;
+  readonly #services: Services;
   readonly #terms: Terms;
   readonly #listener: WaitListener;
   readonly #unlisten: (() => void) | undefined;
@@ -57,23 +57,23 @@ export class Wait implements InLine {
   /** Something happened that the last request may not have seen. */
   #askAgain = false;
   /** Grants up to this token were forced free before they were taken up. */
-  #evicted = 0;
+  #forcedUpTo = 0;
   #spentGrants = 0;
 
   constructor(
-    client: Client,
+    services: Services,
     readonly ticket: Ticket,
     readonly sequence: number,
     terms: Terms,
     listener: WaitListener,
   ) {
-    this.#client = client;
+    this.#services = services;
     this.#terms = terms;
     this.#listener = listener;
-    this.#skippedMs = client.clock.skippedMs;
-    const { signal } = terms.patience;
+    this.#skippedMs = services.clock.skippedMs;
+    const { signal } = terms.budget;
     this.#unlisten = signal && onAbort(signal, () => this.cancel(signal.reason));
-    client.registry.add(this);
+    services.registry.add(this);
   }
 
   get state(): State['is'] {
@@ -87,15 +87,15 @@ export class Wait implements InLine {
   /** Asks the store for the lock: at first, as a heartbeat, or because something may have changed. */
   ask(how?: 'heartbeat'): void {
     if (this.state !== 'new' && this.state !== 'queued') return void (this.#askAgain ||= !how);
-    const { store, retrier } = this.#client;
-    const ifBusy = !this.#inLine && this.#terms.patience.leftMs === 0 ? 'fail' : (how ?? 'queue');
+    const { store, retrier } = this.#services;
+    const ifBusy = !this.#inLine && this.#terms.budget.leftMs === 0 ? 'fail' : (how ?? 'queue');
     const request = retrier.start<Grant | Queued | Busy>({
       name: this.ticket.name,
       limitMs: this.#answerMs,
       attempt: (reply) => store.acquire(this.ticket, ifBusy, reply),
       answered: (answer, repeated) => this.#hear(answer, repeated),
       failed: (error) => this.#fail(error),
-      late: () => void discard(this.#client, this.ticket),
+      late: () => void discard(this.#services, this.ticket),
     });
     this.#askAgain = false;
     this.#state = { is: 'asking', request };
@@ -118,29 +118,29 @@ export class Wait implements InLine {
     else if (this.state === 'queued') this.#take(grant);
   }
 
-  evict(token: number): void {
-    this.#evicted = Math.max(this.#evicted, token);
+  forced(token: number): void {
+    this.#forcedUpTo = Math.max(this.#forcedUpTo, token);
     this.ask();
   }
 
   /** Ends the wait without telling its listener. */
   abandon(): void {
-    if (this.#leave('ended')) void discard(this.#client, this.ticket);
-    this.#client.registry.delete(this);
+    if (this.#leave('ended')) void discard(this.#services, this.ticket);
+    this.#services.registry.delete(this);
   }
 
   /** Takes the ticket back before the caller hears of the error. */
   cancel(error: unknown): void {
     if (!this.isOpen) return;
     const report = (): void => this.#end(() => this.#listener.failed(error));
-    if (this.#leave('withdrawing')) void atMost(TIDY_MS, discard(this.#client, this.ticket)).then(report);
+    if (this.#leave('withdrawing')) void atMost(TIDY_MS, discard(this.#services, this.ticket)).then(report);
     else report();
   }
 
   /** A queued waiter rides out any outage that a holder would. */
   get #answerMs(): number {
-    const { unavailableMs, watchdogMs } = this.#client;
-    return this.#inLine ? Math.max(unavailableMs, watchdogMs) : this.#terms.patience.answerMs(unavailableMs);
+    const { unavailableMs, watchdogMs } = this.#services;
+    return this.#inLine ? Math.max(unavailableMs, watchdogMs) : this.#terms.budget.answerMs(unavailableMs);
   }
 
   #hear(answer: Grant | Queued | Busy, repeated: boolean): void {
@@ -153,7 +153,7 @@ export class Wait implements InLine {
     }
     if (answer.type === 'busy') {
       this.#leave('ended');
-      if (repeated) void discard(this.#client, this.ticket);
+      if (repeated) void discard(this.#services, this.ticket);
       return this.#end(() => this.#listener.refused(answer));
     }
 
@@ -169,16 +169,16 @@ export class Wait implements InLine {
   }
 
   #joinLine(): { line: Line; place: Node<InLine>; timeout: NodeJS.Timeout | undefined } {
-    const { lines } = this.#client;
+    const { lines } = this.#services;
     const line = lines.get(this.ticket.name) ?? new Line(lines, this.ticket.name);
-    return { line, place: line.join(this), timeout: this.#terms.patience.timer(() => this.#timeOut()) };
+    return { line, place: line.join(this), timeout: this.#terms.budget.timer(() => this.#timeOut()) };
   }
 
   #take(grant: Grant): void {
-    if (grant.token <= this.#evicted) return this.ask();
+    if (grant.token <= this.#forcedUpTo) return this.ask();
     const fixed = this.#terms.leaseMs !== undefined;
     const expiresAt = grant.expiresAt + this.#skippedMs;
-    const lease = new Lease(this.#client, this.ticket, this.sequence, fixed, grant, expiresAt);
+    const lease = new Lease(this.#services, this.ticket, this.sequence, fixed, grant, expiresAt);
     if (grant.standing === 'full' && lease.leftMs >= this.ticket.leaseMs / 2) this.#grant(lease, false);
     else if (grant.standing === 'short' && !fixed && lease.hasHeadroom) this.#grant(lease, true);
     else this.#confirm(lease);
@@ -195,7 +195,7 @@ export class Wait implements InLine {
     lease.update(leaseMs, this.#answerMs, (error) => {
       if (this.state !== 'confirming') return;
       this.#state = { is: 'queued' };
-      if (lease.lost || lease.token <= this.#evicted) this.ask();
+      if (lease.lost || lease.token <= this.#forcedUpTo) this.ask();
       else if (error) this.#fail(error);
       else if (lease.leftMs < leaseMs / 2) this.#confirm(lease);
       else this.#grant(lease, false);
@@ -210,7 +210,7 @@ export class Wait implements InLine {
 
   /** Leaves the queue. The lock is reported as busy only if the store answers; otherwise it is an outage. */
   #timeOut(): void {
-    const { retrier, store } = this.#client;
+    const { retrier, store } = this.#services;
     const failing = this.#state.is === 'asking' ? this.#state.request.error : undefined;
     this.#leave('withdrawing');
     retrier.start<true | Busy>({
@@ -251,6 +251,6 @@ export class Wait implements InLine {
   #end(report: () => void): void {
     this.#state = { is: 'ended' };
     report();
-    this.#client.registry.delete(this);
+    this.#services.registry.delete(this);
   }
 }

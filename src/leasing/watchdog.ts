@@ -1,18 +1,18 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { watchdogRoundMs } from '../stores/store';
 import { backgroundInterval } from '../timers';
-import type { Client } from './client';
+import type { Services } from './services';
 import { Lease } from './lease';
 
 const LEASES_PER_TURN = 512;
 
 /** Renews every owner's lease from one timer. */
-export function startWatchdog(client: Client): NodeJS.Timeout {
-  return backgroundInterval(() => void renewAll(client), watchdogRoundMs(client.watchdogMs));
+export function startWatchdog(services: Services): NodeJS.Timeout {
+  return backgroundInterval(() => void renewAll(services), watchdogRoundMs(services.watchdogMs));
 }
 
 /** Lets the application run between batches, but not while that would make the last leases late. */
-export async function renewAll({ registry, watchdogMs }: Client): Promise<void> {
+export async function renewAll({ registry, watchdogMs }: Services): Promise<void> {
   const leases = registry.all(Lease);
   const msPerLease = watchdogRoundMs(watchdogMs) / 2 / leases.length;
   const start = performance.now();

@@ -1,5 +1,5 @@
 import { LockTimeoutError } from '../errors';
-import type { Tickets, Wanted } from '../leasing/tickets';
+import type { LeaseManager, Wanted } from '../leasing/manager';
 import type { Terms } from '../leasing/wait';
 import type { ModeKind } from '../state';
 import type { DeadlockWatch } from '../observe/deadlock-watch';
@@ -13,7 +13,7 @@ import type { Busy } from '../stores/store';
 
 /** What all locks of one client share. */
 export interface Runtime {
-  readonly tickets: Tickets;
+  readonly leases: LeaseManager;
   readonly events: LockEmitter;
   readonly handles: HandleWatch;
   readonly deadlocks: DeadlockWatch;

@@ -2,7 +2,7 @@ import { LockUsageError } from '../errors';
 import type { Wait } from '../leasing/wait';
 import type { Mode } from '../modes';
 import { Report } from '../observe/reports';
-import { sectionsIn, standingOf } from '../ownership/context';
+import { sectionsIn, positionOf } from '../ownership/context';
 import { Owner } from '../ownership/owner';
 import type { HeldMark } from '../ownership/scope';
 import { Section } from '../ownership/section';
@@ -28,7 +28,7 @@ export function parallelCall(
 /** Opens a section on one member: inside the caller's own hold if it has one, else by asking the store. */
 export function enter(runtime: Runtime, member: Member, call: Call): Promise<Section | Refusal> {
   if ((call.context && call.reentrant) || call.within) {
-    const { section, rival } = standingOf(call.context, runtime.tickets, member.name);
+    const { section, rival } = positionOf(call.context, runtime.leases, member.name);
     // A `hold.run` inside another one re-enters that one. Queueing behind it would wait for ever.
     if (call.within)
       return reenter(runtime, section?.isWithin(call.within) ? section : call.within, member, call);
@@ -40,18 +40,18 @@ export function enter(runtime: Runtime, member: Member, call: Call): Promise<Sec
 }
 
 function takeFromStore(runtime: Runtime, member: Member, call: Call): Promise<Section | Refusal> {
-  const { tickets } = runtime;
-  const report = new Report(runtime, member, call.patience.startedAt);
+  const { leases } = runtime;
+  const report = new Report(runtime, member, call.budget.startedAt);
   let stopWatching: (() => void) | undefined;
   return new Promise((resolve, reject) =>
-    tickets.acquire(member, call, {
+    leases.acquire(member, call, {
       queued(wait) {
         stopWatching = watch(runtime, member.name, wait, call);
         report.queued();
       },
       granted(lease, token) {
         stopWatching?.();
-        const owner = new Owner(tickets, lease, token, call.reentrant, report);
+        const owner = new Owner(leases, lease, token, call.reentrant, report);
         // A multi-lock's limit runs from when it has all its members.
         if (!call.gathered) owner.limit(call.maxHoldMs);
         resolve(Section.outermost(owner, member.mode, call.caller, call.style !== 'keep'));
@@ -59,7 +59,7 @@ function takeFromStore(runtime: Runtime, member: Member, call: Call): Promise<Se
       },
       refused(busy) {
         stopWatching?.();
-        resolve(new Refusal(member.name, call.patience.waitMs, busy));
+        resolve(new Refusal(member.name, call.budget.waitMs, busy));
         report.waitEnded('busy');
       },
       failed(error) {
@@ -78,7 +78,7 @@ export async function reenter(
   call: Call,
 ): Promise<Section | Refusal> {
   const mode = call.within ? parent.mode : wanted;
-  const { style, caller, patience } = call;
+  const { style, caller, budget } = call;
   let stopWatching: (() => void) | undefined;
   const onWait = (turn: Section): void => void (stopWatching = watch(runtime, name, turn, call));
   try {
@@ -86,11 +86,11 @@ export async function reenter(
       (await parent.reenter({
         mode,
         caller,
-        patience,
+        budget,
         counted: style !== 'keep' && style !== 'run',
         outlives: outlives(parent, mode, call),
         onWait,
-      })) ?? new Refusal(name, patience.waitMs, undefined)
+      })) ?? new Refusal(name, budget.waitMs, undefined)
     );
   } finally {
     stopWatching?.();
@@ -108,14 +108,14 @@ function outlives(parent: Section, mode: Mode, { style, context }: Call): boolea
 
 /** Arms the warnings and the deadlock search for a wait that may get long. Returns the function that stops them. */
 function watch(
-  { tickets, handles, deadlocks, longWaits }: Runtime,
+  { leases, handles, deadlocks, longWaits }: Runtime,
   name: string,
   waiting: Wait | Section,
   call: Call,
 ): () => void {
   const { context, gathered = [] } = call;
-  const timers = [handles.watch(name), longWaits.watch(name, call.patience)];
+  const timers = [handles.watch(name), longWaits.watch(name, call.budget)];
   const mayHold = context !== undefined || gathered.length > 0;
-  const stop = mayHold ? deadlocks.watch(waiting, () => sectionsIn(context, tickets), gathered) : undefined;
+  const stop = mayHold ? deadlocks.watch(waiting, () => sectionsIn(context, leases), gathered) : undefined;
   return () => (timers.forEach(clearTimeout), stop?.());
 }

@@ -3,7 +3,7 @@
 import { createHash, randomBytes } from 'node:crypto';
 import type { ResumeOptions } from '../api/options';
 import { LockUsageError } from '../errors';
-import type { Wanted } from '../leasing/tickets';
+import type { Wanted } from '../leasing/manager';
 import { EXCLUSIVE, permitsOf, SHARED, type Mode } from '../modes';
 import { Report } from '../observe/reports';
 import { checkName, checkText } from '../options';
@@ -82,7 +82,7 @@ export function checkExportable(sections: readonly Section[]): void {
 
 /** Exports all members, or else releases them all: without the text, nobody else could. */
 export async function exportSections(
-  { tickets }: Runtime,
+  { leases }: Runtime,
   sections: readonly Section[],
   leaseMs: number,
 ): Promise<string> {
@@ -93,7 +93,7 @@ export async function exportSections(
       mode.kind,
       mode.weight,
       mode.capacity,
-      tickets.isWriter(owner.lease.ticket),
+      leases.isWriter(owner.lease.ticket),
     ]),
   );
   const id = idOf(text);
@@ -108,7 +108,7 @@ export async function exportSections(
   try {
     await settleAll(sections.map(({ owner }, i) => owner.lease.export(targets[i]!)));
   } catch (error) {
-    await tickets.discard([...sections.map(({ owner }) => owner.lease.ticket), ...targets]);
+    await leases.discard([...sections.map(({ owner }) => owner.lease.ticket), ...targets]);
     throw error;
   }
   return text;
@@ -119,7 +119,7 @@ export async function resumeSections(
   text: string,
   { leaseMs, label, maxHoldMs = runtime.defaults.maxHoldMs }: ResumeOptions,
 ): Promise<Section[]> {
-  const { tickets } = runtime;
+  const { leases } = runtime;
   const members = decode(checkText('The text of an exported hold', text, 1, MAX_TEXT_BYTES));
   if (currentContext()?.keeper?.running) {
     const problem = 'cannot be resumed inside holdUntilEnd. Resume it before, and release it afterwards.';
@@ -131,8 +131,8 @@ export async function resumeSections(
   const resume = async (index: number): Promise<void> => {
     const member = members[index]!;
     const report = new Report(runtime, member, calledAt);
-    const lease = await tickets.resume(member, id, member.token, { leaseMs, label });
-    const owner = new Owner(tickets, lease, member.token, true, report);
+    const lease = await leases.resume(member, id, member.token, { leaseMs, label });
+    const owner = new Owner(leases, lease, member.token, true, report);
     owner.limit(maxHoldMs);
     sections[index] = Section.outermost(owner, member.mode, label ?? 'resume()', true);
     report.acquired(member.token);

@@ -23,7 +23,7 @@ async function gather(runtime: Runtime, call: Call): Promise<Section[] | Refusal
       return await gatherOnce(runtime, call);
     } catch (error) {
       // A deadlock: somebody holds a later member and wants one that we just gave back. Give them time to take it.
-      if (error === BACK_OFF) await sleep(Math.min(HEAD_START_MS, call.patience.leftMs));
+      if (error === BACK_OFF) await sleep(Math.min(HEAD_START_MS, call.budget.leftMs));
       // No body has run, so a member that was lost on the way can be taken again.
       else if (!(error instanceof LockLostError) || ++losses > MAX_LOSSES) throw error;
     }
@@ -35,7 +35,7 @@ async function gatherOnce(runtime: Runtime, call: Call): Promise<Section[] | Ref
   const gathered: Section[] = [];
   const busy = new Set<Member>();
   // A fixed lease runs from the moment when all members are held.
-  const { members, leaseMs, patience } = call;
+  const { members, leaseMs, budget } = call;
   const topUp = (): Promise<void> =>
     settleAll(gathered.filter(({ isFirst }) => isFirst).map(({ owner }) => owner.lease.extend(leaseMs!)));
   const toppingUp = leaseMs && backgroundInterval(() => void topUp().catch(() => {}), leaseMs / 3);
@@ -52,8 +52,8 @@ async function gatherOnce(runtime: Runtime, call: Call): Promise<Section[] | Ref
       return await enterOrKeep(runtime, member, itsCall);
     } catch (error) {
       const isGrace = error instanceof LockUnavailableError && error.cause instanceof Recovering;
-      if (!isGrace || itsCall.patience === patience || patience.leftMs === 0) throw error;
-      return new Refusal(member.name, patience.waitMs, { type: 'busy', waiting: 0 });
+      if (!isGrace || itsCall.budget === budget || budget.leftMs === 0) throw error;
+      return new Refusal(member.name, budget.waitMs, { type: 'busy', waiting: 0 });
     }
   };
 
@@ -76,15 +76,15 @@ async function gatherOnce(runtime: Runtime, call: Call): Promise<Section[] | Ref
     while (gathered.length < members.length) {
       const next = gathered.length;
       // A try asks for the first member alone. Otherwise two tries could each take some members, and both fail.
-      const waits = busy.has(members[next]!) || (next === 0 && patience.leftMs === 0);
+      const waits = busy.has(members[next]!) || (next === 0 && budget.leftMs === 0);
       let end = next + 1;
       while (!waits && end < members.length && !busy.has(members[end]!)) end++;
       const refusal = await take(members.slice(next, end), {
         ...call,
         gathered,
-        patience: waits ? patience : patience.forTry(),
+        budget: waits ? budget : budget.forTry(),
       });
-      if (refusal && (waits || patience.leftMs === 0)) {
+      if (refusal && (waits || budget.leftMs === 0)) {
         await giveBack(gathered);
         return refusal;
       }

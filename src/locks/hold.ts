@@ -1,7 +1,7 @@
 import type { Body, Hold, LockHandle } from '../api/lock';
 import type { ExportOptions } from '../api/options';
 import { LockNotHeldError } from '../errors';
-import { Patience } from '../leasing/patience';
+import { WaitBudget } from '../leasing/wait-budget';
 import { checkBody, checkInteger, checkKeys, checkNoMore, checkResult } from '../options';
 import { currentContext, runInSections, stepOutOf } from '../ownership/context';
 import { abandon, settleAll } from '../ownership/leaving';
@@ -143,7 +143,7 @@ export class Handle extends SectionsHold implements LockHandle {
       caller: body,
       context: currentContext(),
       reentrant: true,
-      patience: new Patience(Infinity, undefined),
+      budget: new WaitBudget(Infinity, undefined),
       leaseMs: undefined,
       maxHoldMs: Infinity,
       label: undefined,

@@ -1,6 +1,6 @@
 import { LockUsageError } from '../errors';
 import { NamedLatch } from '../latches/latch';
-import type { Tickets } from '../leasing/tickets';
+import type { LeaseManager } from '../leasing/manager';
 import type { NamedLockState } from '../state';
 
 /** A key under our prefix may be a lock, a latch or somebody's data. */
@@ -11,19 +11,21 @@ function unlessOtherKind<T>(state: Promise<T>): Promise<T | undefined> {
   });
 }
 
-export async function* listLocks(tickets: Tickets, pattern: string): AsyncGenerator<NamedLockState, void> {
+export async function* listLocks(
+  leases: LeaseManager,
+  pattern: string,
+): AsyncGenerator<NamedLockState, void> {
   const inspect = async (name: string): Promise<NamedLockState | undefined> => {
-    const lock = await unlessOtherKind(tickets.query(name, (store) => store.inspect(name)));
+    const lock = await unlessOtherKind(leases.query(name, (store) => store.inspect(name)));
     if (lock) return lock.holders.length + lock.waiters.length > 0 ? { name, ...lock } : undefined;
-    const latch =
-      tickets.store.latches && (await unlessOtherKind(new NamedLatch(name, tickets, 0).inspect()));
+    const latch = leases.store.latches && (await unlessOtherKind(new NamedLatch(name, leases, 0).inspect()));
     return latch?.count ? { name, holders: [], waiters: [], latch } : undefined;
   };
 
   const seen = new Set<string>();
   let pages: AsyncIterator<string[]> | undefined;
   for (;;) {
-    const page = await tickets.query(pattern, async (store) => {
+    const page = await leases.query(pattern, async (store) => {
       try {
         return await (pages ??= store.names(pattern)[Symbol.asyncIterator]()).next();
       } catch (error) {

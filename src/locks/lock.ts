@@ -1,10 +1,10 @@
 import type { Body, Lock, LockHandle, Semaphore, TryResult } from '../api/lock';
 import type { ForceOptions, SemaphoreOptions } from '../api/options';
 import { LockUsageError } from '../errors';
-import { Patience } from '../leasing/patience';
+import { WaitBudget } from '../leasing/wait-budget';
 import { permitsOf } from '../modes';
 import { checkBody, checkInteger, checkKeys, checkNoMore, readLockOptions } from '../options';
-import { currentContext, standingOf } from '../ownership/context';
+import { currentContext, positionOf } from '../ownership/context';
 import type { Caller } from '../ownership/section';
 import { quote } from '../printable';
 import type { LockState } from '../state';
@@ -93,7 +93,7 @@ export class NamedLock implements Lock {
     checkNoMore('getHoldCount', arguments[0]);
     const context = currentContext();
     const counts = this.members.map(({ name, mode }) => {
-      const owner = standingOf(context, this.runtime.tickets, name).section?.owner;
+      const owner = positionOf(context, this.runtime.leases, name).section?.owner;
       return owner?.reentrant && owner.lease.isValid ? owner.counts[mode.kind] : 0;
     });
     return Math.min(...counts);
@@ -115,7 +115,7 @@ export class NamedLock implements Lock {
     // An undefined token is a mistake, and must not turn into "whoever holds it".
     if ('token' in options) {
       const token = checkInteger('token', options.token, 1, Number.MAX_SAFE_INTEGER - 1);
-      if (this.members.length === 1) return forceToken(this.runtime.tickets, this.members[0]!, token);
+      if (this.members.length === 1) return forceToken(this.runtime.leases, this.members[0]!, token);
       throw new LockUsageError(this.name, 'has a token for each member. Force them one by one.');
     }
     const statuses = await this.statuses();
@@ -123,7 +123,7 @@ export class NamedLock implements Lock {
       this.members.map(async ({ name }, i) => {
         const status = statuses[i];
         if (status)
-          await this.runtime.tickets.query(name, (store) => store.forceRelease(name, status.horizon));
+          await this.runtime.leases.query(name, (store) => store.forceRelease(name, status.horizon));
       }),
     );
     return statuses.some(Boolean);
@@ -131,9 +131,9 @@ export class NamedLock implements Lock {
 
   async inspect(): Promise<LockState> {
     checkNoMore('inspect', arguments[0]);
-    const { tickets } = this.runtime;
+    const { leases } = this.runtime;
     const states = await Promise.all(
-      this.members.map(({ name }) => tickets.query(name, (store) => store.inspect(name))),
+      this.members.map(({ name }) => leases.query(name, (store) => store.inspect(name))),
     );
     const graceLeftMs = Math.max(...states.map((state) => state.graceLeftMs ?? 0));
     return {
@@ -146,7 +146,7 @@ export class NamedLock implements Lock {
   protected statuses(): Promise<(Status | undefined)[]> {
     return Promise.all(
       this.members.map(async ({ name, side }) => {
-        const status = await this.runtime.tickets.query(name, (store) => store.status(name));
+        const status = await this.runtime.leases.query(name, (store) => store.status(name));
         return side === undefined || side === status?.mode.kind ? status : undefined;
       }),
     );
@@ -170,7 +170,7 @@ export class NamedLock implements Lock {
       caller: read?.label === undefined ? caller : quote(read.label),
       context: currentContext(),
       reentrant: read?.reentrant ?? true,
-      patience: new Patience(read?.waitMs ?? defaultWaitMs, read?.signal),
+      budget: new WaitBudget(read?.waitMs ?? defaultWaitMs, read?.signal),
       leaseMs: read?.leaseMs,
       maxHoldMs: read?.maxHoldMs ?? this.runtime.defaults.maxHoldMs,
       label: read?.label,

@@ -3,7 +3,7 @@ import type { Body } from '../api/lock';
 import type { OnceOptions } from '../api/options';
 import { LockUnavailableError } from '../errors';
 import type { Lease } from '../leasing/lease';
-import { Patience } from '../leasing/patience';
+import { WaitBudget } from '../leasing/wait-budget';
 import { Refusal, type Call, type Member, type Runtime } from './call';
 import { enter } from './entry';
 import { runBody } from './hold';
@@ -21,7 +21,7 @@ export async function runOnce<T>(
     // So that a job that calls itself finds its name taken.
     context: undefined,
     reentrant: true,
-    patience: new Patience(0, undefined),
+    budget: new WaitBudget(0, undefined),
     leaseMs: undefined,
     maxHoldMs,
     label,

@@ -1,4 +1,4 @@
-// Redisson's call style: lock() and unlock() inside runAsOwner.
+// The call style of lock() and unlock() inside runAsOwner.
 import { LockNotHeldError, LockUsageError } from '../errors';
 import type { ModeKind } from '../state';
 import { checkResult } from '../options';
@@ -7,7 +7,7 @@ import {
   keyOf,
   markCaller,
   runInScope,
-  standingOf,
+  positionOf,
   stepOutOf,
   type Context,
 } from '../ownership/context';
@@ -51,17 +51,17 @@ function openScope(context: Context | undefined, members: readonly Member[]): Sc
 
 /** Takes the lock, and records its sections in the caller's scope for `unlock()`. */
 export async function lockInScope(runtime: Runtime, call: Call): Promise<Refusal | undefined> {
-  const { tickets } = runtime;
+  const { leases } = runtime;
   const { members, context, reentrant } = call;
   const scope = openScope(context, members);
   const marks = markCaller(
     context!,
-    members.map(({ name }) => keyOf(tickets, name)),
+    members.map(({ name }) => keyOf(leases, name)),
   );
   try {
     if (reentrant) {
       for (const [i, { name, mode }] of members.entries()) {
-        const held = standingOf(context, tickets, name).rival;
+        const held = positionOf(context, leases, name).rival;
         const rival = scope.pending.get(marks[i]!.key) ?? (isRival(held, mode) ? held : undefined);
         if (!rival) continue;
         // So that an unlock() in this branch's `finally` does not free the other branch's lock.
@@ -108,7 +108,7 @@ export async function unlockInScope(runtime: Runtime, members: readonly Member[]
   const scope = openScope(context, members);
   const carried = context!.mark;
   const marks = members.map(({ name, mode }) => {
-    const mark = markToUndo(scope.held(keyOf(runtime.tickets, name)), mode.kind, carried);
+    const mark = markToUndo(scope.held(keyOf(runtime.leases, name)), mode.kind, carried);
     if (mark) return mark;
     throw new LockNotHeldError(name, 'has no lock() in this runAsOwner for unlock() to undo.');
   });

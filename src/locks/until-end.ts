@@ -3,7 +3,7 @@
 import { LockUsageError } from '../errors';
 import { areCompatible } from '../modes';
 import { checkResult } from '../options';
-import { currentContext, keyOf, runWithKeeper, standingOf } from '../ownership/context';
+import { currentContext, keyOf, runWithKeeper, positionOf } from '../ownership/context';
 import { Keeper } from '../ownership/keeper';
 import { Section } from '../ownership/section';
 import { Refusal, type Call, type Member, type Runtime } from './call';
@@ -35,7 +35,7 @@ function enterUnder(
   call: Call,
 ): Promise<Section | Refusal> {
   if (!keeper) return enter(runtime, member, call);
-  const { section, rival } = call.reentrant ? standingOf(call.context, runtime.tickets, member.name) : {};
+  const { section, rival } = call.reentrant ? positionOf(call.context, runtime.leases, member.name) : {};
   // A section that was opened inside this holdUntilEnd already has a kept section around it.
   const isCovered = [rival?.section ?? section, call.within].some(
     (around) => around && around.openedAt > keeper.openedAt,
@@ -50,12 +50,12 @@ async function keep(
   keeper: Keeper,
 ): Promise<Section | Refusal> {
   const { name, mode } = member;
-  const key = call.within ? `handle ${call.within.openedAt}` : keyOf(runtime.tickets, name);
+  const key = call.within ? `handle ${call.within.openedAt}` : keyOf(runtime.leases, name);
   const byKey = call.reentrant ? keeper.byKey : new Map<string, Section | Promise<unknown>>();
   let kept = byKey.get(key);
   // A parallel call is asking for it. A second request would queue behind the first until the end.
   for (; kept instanceof Promise; kept = byKey.get(key)) {
-    if (!(await call.patience.waitFor(kept))) return new Refusal(name, call.patience.waitMs, undefined);
+    if (!(await call.budget.waitFor(kept))) return new Refusal(name, call.budget.waitMs, undefined);
   }
   const isFirst = !kept;
   if (!kept) {

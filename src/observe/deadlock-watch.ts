@@ -1,13 +1,13 @@
 import type { Warn } from '../events';
-import type { Tickets } from '../leasing/tickets';
-import { Patience } from '../leasing/patience';
+import type { LeaseManager } from '../leasing/manager';
+import { WaitBudget } from '../leasing/wait-budget';
 import type { Wait } from '../leasing/wait';
 import { EXCLUSIVE, permitsOf } from '../modes';
 import type { Section } from '../ownership/section';
 import type { HoldReference, NamedLockState } from '../state';
 import { backgroundInterval, backgroundTimeout } from '../timers';
 import { describeDeadlock, findDeadlocks, type Deadlock } from './deadlocks';
-import { News } from './news';
+import { WarnOnce } from './warn-once';
 import { TurnGraph, type Blocked } from './turn-graph';
 
 export const SLOW_MS = 3000;
@@ -28,17 +28,17 @@ interface Suspect extends Blocked {
 
 /** Looks for a cycle when a caller that holds something has waited long, for a lock or for a turn. */
 export class DeadlockWatch {
-  readonly #tickets: Tickets;
+  readonly #leases: LeaseManager;
   readonly #warn: Warn;
   readonly #slow = new Map<string, Suspect>();
   /** Those that the next search is for. */
   #due = new Set<Suspect>();
   #searching = false;
-  readonly #news = new News();
+  readonly #news = new WarnOnce();
 
-  constructor(tickets: Tickets, warn: Warn) {
+  constructor(leases: LeaseManager, warn: Warn) {
     this.#warn = warn;
-    this.#tickets = tickets;
+    this.#leases = leases;
   }
 
   /**
@@ -131,11 +131,11 @@ export class DeadlockWatch {
     const controller = new AbortController();
     const whole = mode.kind === 'permits' ? permitsOf(mode.capacity, mode.capacity) : EXCLUSIVE;
     const terms = {
-      patience: new Patience(Infinity, controller.signal),
+      budget: new WaitBudget(Infinity, controller.signal),
       leaseMs: undefined,
       label: undefined,
     };
-    this.#tickets.acquire({ name: owner.name, mode: whole }, terms, {
+    this.#leases.acquire({ name: owner.name, mode: whole }, terms, {
       queued: (wait) => wait.declare([holding]),
       granted: (lease) => void lease.release().catch(() => {}),
       refused: () => {},
@@ -146,7 +146,7 @@ export class DeadlockWatch {
 
   /** These locks, those that their waiters hold, and so on. */
   async #inspectBackFrom(start: string[]): Promise<NamedLockState[]> {
-    const { store } = this.#tickets;
+    const { store } = this.#leases;
     const states = new Map<string, NamedLockState>();
     for (let names = start; names.length > 0;) {
       const unseen = [...new Set(names)].filter((name) => !states.has(name));

@@ -3,13 +3,13 @@ import type { Owner } from '../ownership/owner';
 import { quote } from '../printable';
 import { backgroundTimeout } from '../timers';
 import { SLOW_MS } from './deadlock-watch';
-import { News } from './news';
+import { WarnOnce } from './warn-once';
 
 /** Explains a long wait behind a handle of the same client, whose holder may be the one who waits. */
 export class HandleWatch {
   readonly #warn: Warn;
   readonly #handles = new Map<string, Set<Owner>>();
-  readonly #news = new News();
+  readonly #news = new WarnOnce();
 
   constructor(warn: Warn) {
     this.#warn = warn;

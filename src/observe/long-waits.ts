@@ -1,24 +1,24 @@
 import type { Warn } from '../events';
-import type { Patience } from '../leasing/patience';
-import type { Tickets } from '../leasing/tickets';
+import type { WaitBudget } from '../leasing/wait-budget';
+import type { LeaseManager } from '../leasing/manager';
 import { quote } from '../printable';
 import { describeParty } from '../state';
 import { backgroundTimeout } from '../timers';
-import { News } from './news';
+import { WarnOnce } from './warn-once';
 
 const LONG_MS = 60_000;
 
 /** Warns of a long wait that has neither a time limit nor a signal. */
 export class LongWaits {
-  readonly #news = new News();
+  readonly #news = new WarnOnce();
 
   constructor(
-    private readonly tickets: Tickets,
+    private readonly leases: LeaseManager,
     private readonly warn: Warn,
   ) {}
 
   /** Call when a wait begins, and clear the timer when it ends. */
-  watch(name: string, { waitMs, signal, startedAt }: Patience): NodeJS.Timeout | undefined {
+  watch(name: string, { waitMs, signal, startedAt }: WaitBudget): NodeJS.Timeout | undefined {
     if (waitMs !== Infinity || signal) return undefined;
     return backgroundTimeout(() => {
       // Callers that were already waiting at the last warning cause no further one. The wait itself reports an outage.
@@ -27,7 +27,7 @@ export class LongWaits {
   }
 
   async #report(name: string): Promise<void> {
-    const [holder] = (await this.tickets.store.inspect(name)).holders;
+    const [holder] = (await this.leases.store.inspect(name)).holders;
     const age = holder?.ageMs ? ` for ${Math.round(holder.ageMs / 1000)} s` : '';
     this.warn(
       'LONG_WAIT',

@@ -2,7 +2,7 @@
 import { AsyncResource } from 'node:async_hooks';
 import { channel } from 'node:diagnostics_channel';
 import type { HoldMessage, WaitMessage } from '../events';
-import type { Wanted } from '../leasing/tickets';
+import type { Wanted } from '../leasing/manager';
 import { runDetached } from '../ownership/context';
 import type { Owner } from '../ownership/owner';
 import type { LockEmitter } from './emitter';

@@ -1,7 +1,7 @@
 import type { Warn } from '../events';
 import type { Section } from '../ownership/section';
 import { printable, quote } from '../printable';
-import { News } from './news';
+import { WarnOnce } from './warn-once';
 
 const SHOWN_SOURCE = 80;
 
@@ -18,7 +18,7 @@ function describe(caller: Section['caller']): string {
  */
 export class Unawaited {
   readonly #warn: Warn;
-  readonly #news = new News();
+  readonly #news = new WarnOnce();
 
   constructor(warn: Warn) {
     this.#warn = warn;

@@ -1,5 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import type { Tickets } from '../leasing/tickets';
+import type { LeaseManager } from '../leasing/manager';
 import type { Keeper } from './keeper';
 import { Mark } from './marks';
 import type { HeldMark, Scope } from './scope';
@@ -65,8 +65,8 @@ export function markCaller(context: Context, keys: readonly string[]): Mark[] {
 }
 
 /** Tells one client's lock from another's of the same name. */
-export function keyOf(tickets: Tickets, name: string): string {
-  return tickets.id + name;
+export function keyOf(leases: LeaseManager, name: string): string {
+  return leases.id + name;
 }
 
 function firstOpen(context: Context | undefined): Context | undefined {
@@ -80,28 +80,32 @@ function outerOf(context: Context): Context | undefined {
 }
 
 /** The innermost open section of this lock whose body the code is in. */
-function sectionAround(context: Context | undefined, tickets: Tickets, name: string): Section | undefined {
+function sectionAround(
+  context: Context | undefined,
+  leases: LeaseManager,
+  name: string,
+): Section | undefined {
   for (let at = firstOpen(context); at; at = outerOf(at)) {
     const { owner } = at.section!;
-    if (owner.name === name && owner.tickets === tickets) return at.section;
+    if (owner.name === name && owner.leases === leases) return at.section;
   }
   return undefined;
 }
 
 /** Where the calling code stands with one lock. */
-export interface Standing {
+export interface Position {
   /** The innermost open section that it is in. */
   readonly section: Section | undefined;
   /** A `lock()` in the same scope that has the lock now, but that this code did not come after: a parallel branch's. */
   readonly rival?: HeldMark;
 }
 
-export function standingOf(context: Context | undefined, tickets: Tickets, name: string): Standing {
-  let section = sectionAround(context, tickets, name);
+export function positionOf(context: Context | undefined, leases: LeaseManager, name: string): Position {
+  let section = sectionAround(context, leases, name);
   if (!context?.scope) return { section };
   // `lock()` has no callback to carry its section in the context, so the scope keeps those sections.
   const others: HeldMark[] = [];
-  for (const mark of context.scope.visible(keyOf(tickets, name))) {
+  for (const mark of context.scope.visible(keyOf(leases, name))) {
     if (section && mark.section.openedAt <= section.openedAt) break;
     if (mark.isCarriedBy(context.mark)) section = mark.section;
     else if (mark.section.owner.reentrant) others.push(mark);
@@ -110,16 +114,16 @@ export function standingOf(context: Context | undefined, tickets: Tickets, name:
 }
 
 /** The open sections of one client that the context is in. */
-export function sectionsIn(context: Context | undefined, tickets: Tickets): Section[] {
+export function sectionsIn(context: Context | undefined, leases: LeaseManager): Section[] {
   const sections = [...(context?.scope?.visible() ?? [])].map(({ section }) => section);
   for (let at = firstOpen(context); at; at = outerOf(at)) sections.push(at.section!);
-  return sections.concat(context?.keeper?.sections ?? []).filter(({ owner }) => owner.tickets === tickets);
+  return sections.concat(context?.keeper?.sections ?? []).filter(({ owner }) => owner.leases === leases);
 }
 
 /** Call before leaving a section. If the caller is inside one of its re-entries, waiting for that would never end. */
 export function stepOutOf(context: Context | undefined, section: Section): void {
-  const { tickets, name } = section.owner;
-  for (let inner = sectionAround(context, tickets, name); inner && inner !== section; inner = inner.parent) {
+  const { leases, name } = section.owner;
+  for (let inner = sectionAround(context, leases, name); inner && inner !== section; inner = inner.parent) {
     if (inner.parent === section) inner.outlive();
   }
 }

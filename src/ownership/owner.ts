@@ -1,6 +1,6 @@
 import type { LockLostError } from '../errors';
 import type { Lease, LeaseUser } from '../leasing/lease';
-import type { Tickets } from '../leasing/tickets';
+import type { LeaseManager } from '../leasing/manager';
 import { SHARED } from '../modes';
 import type { ModeKind } from '../state';
 import { watchfulController } from '../signals';
@@ -20,7 +20,7 @@ export class Owner implements LeaseUser {
   #ended = false;
 
   constructor(
-    readonly tickets: Tickets,
+    readonly leases: LeaseManager,
     /** After this owner has released, a relay may have passed the lease to another owner. */
     readonly lease: Lease,
     readonly token: number,

@@ -4,7 +4,7 @@ import { tick, type Section } from './section';
 /** The mark of a `lock()` that holds its lock. */
 export type HeldMark = Mark & { readonly section: Section };
 
-/** One `runAsOwner`: what a thread is to Redisson. It keeps what `lock()` has taken. */
+/** One `runAsOwner`: it stands for one thread. It keeps what `lock()` has taken. */
 export class Scope {
   open = true;
   readonly openedAt = tick();

@@ -1,6 +1,6 @@
 import { Node, Yallist } from 'yallist';
 import { LockUsageError } from '../errors';
-import type { Patience } from '../leasing/patience';
+import type { WaitBudget } from '../leasing/wait-budget';
 import { areCompatible, EXCLUSIVE, kindConflict, SHARED, type Mode } from '../modes';
 import { onAbort } from '../signals';
 import type { Owner } from './owner';
@@ -18,7 +18,7 @@ export type Caller = Function | string;
 export interface Reentry {
   readonly mode: Mode;
   readonly caller: Caller;
-  readonly patience: Patience;
+  readonly budget: WaitBudget;
   /** Whether it adds to the hold count. `hold.run` and a section that `holdUntilEnd` keeps do not. */
   readonly counted: boolean;
   /** Whether it may stay after the section above it has ended. */
@@ -90,26 +90,19 @@ export class Section {
   }
 
   /** Accepts a re-entry at once. Gives its section when its turn has come, or `undefined` if time ran out. */
-  async reenter({
-    mode,
-    caller,
-    patience,
-    counted,
-    outlives,
-    onWait,
-  }: Reentry): Promise<Section | undefined> {
+  async reenter({ mode, caller, budget, counted, outlives, onWait }: Reentry): Promise<Section | undefined> {
     if (this.owner.lost) throw this.owner.lost;
-    patience.signal?.throwIfAborted();
+    budget.signal?.throwIfAborted();
     this.#checkFits(mode);
 
     const child = new Section(this.owner, mode, this, caller);
     if (!this.#waiting?.length && this.#hasRoomFor(child)) this.#give(child);
-    else if (!(await this.#waitForTurn(child, patience, onWait))) return undefined;
+    else if (!(await this.#waitForTurn(child, budget, onWait))) return undefined;
 
     if (counted) child.#count();
     try {
       await (counted ? this.owner.recordCount() : this.owner.lease.throwIfLost());
-      patience.signal?.throwIfAborted();
+      budget.signal?.throwIfAborted();
     } catch (error) {
       await child.leave().catch(() => {});
       throw error;
@@ -214,8 +207,8 @@ export class Section {
     while (waiting?.head && this.#hasRoomFor(waiting.head.value)) this.#give(waiting.head.value);
   }
 
-  #waitForTurn(child: Section, patience: Patience, onWait: Reentry['onWait']): Promise<boolean> | false {
-    if (patience.leftMs === 0) return false;
+  #waitForTurn(child: Section, budget: WaitBudget, onWait: Reentry['onWait']): Promise<boolean> | false {
+    if (budget.leftMs === 0) return false;
     onWait?.(child);
     return new Promise((resolve, reject) => {
       const waiting = (this.#waiting ??= new Yallist());
@@ -235,8 +228,8 @@ export class Section {
         take: () => (stopWaiting(), resolve(true)),
         cancel: (error) => giveUp(() => reject(error)),
       };
-      const timer = patience.timer(() => giveUp(() => resolve(false)));
-      const listeners = [this.owner.signal, patience.signal].map(
+      const timer = budget.timer(() => giveUp(() => resolve(false)));
+      const listeners = [this.owner.signal, budget.signal].map(
         (signal) => signal && onAbort(signal, () => child.cancel(signal.reason)),
       );
       waiting.pushNode(place);

@@ -21,6 +21,8 @@ export interface LatchView extends LatchState {
   readonly recovering?: boolean;
 }
 
+export type Action = 'set' | 'down' | 'delete';
+
 /** One attempt at a change. However often it is called, the change is made once and the answer is the same. */
 export type Change = () => Promise<{ readonly changed: boolean; readonly sighting?: Sighting }>;
 
@@ -29,7 +31,6 @@ export interface LatchStore {
   read(name: string): Promise<LatchView>;
   /** Reads, and has the listener's `wake` called if the round ends before the next heartbeat. */
   watch(name: string, round?: Round): Promise<LatchView>;
-  set(name: string, count: number): Change;
-  countDown(name: string): Change;
-  delete(name: string): Change;
+  /** @param count For `set`. */
+  change(name: string, action: Action, count?: number): Change;
 }

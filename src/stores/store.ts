@@ -109,7 +109,7 @@ export interface Status {
 /** What a store tells its client unasked, never from inside a call to it. Any of these may be lost, late or repeated. */
 export interface StoreListener {
   granted(name: string, id: string, grant: Grant): void;
-  evicted(id: string, token: number): void;
+  forced(id: string, token: number): void;
   /** The first waiter for `name` should ask again in `ms`. */
   wake(name: string, ms: number): void;
   /** Notices may have been missed. */
@@ -164,7 +164,7 @@ export interface Store {
   release(ticket: Ticket, release: Release, reply: Reply<true | Busy>): void;
   /** Passes a hold on to another ticket, with this token and exactly that one's lease. Gives false if it is gone. */
   move(fromId: string, to: Ticket, token: number): Promise<boolean>;
-  /** Evicts the holds whose tokens are below `horizon` and, if it is given, at least `from`. */
+  /** Removes the holds whose tokens are below `horizon` and, if it is given, at least `from`. */
   forceRelease(name: string, horizon: number, from?: number): Promise<unknown>;
   /** Gives `undefined` while the lock is free. */
   status(name: string): Promise<Status | undefined>;
@@ -209,3 +209,4 @@ export class StoreError extends Error {
 
 export const isTransient = (error: Error): error is StoreError =>
   error instanceof StoreError && error.transient;
+export const mayHaveRun = (error: Error): boolean => error instanceof StoreError && error.mayRun;

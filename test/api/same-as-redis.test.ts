@@ -1,7 +1,7 @@
 // The two rules of Redis that the library has its own copy of, compared with a real server.
 import fc from 'fast-check';
-import { globMatcher } from '../../src/stores/glob';
-import { slotOf, tagFor } from '../../src/stores/redis/slots';
+import { globMatcher } from '../../src/stores/memory/glob';
+import { slotOf, tagFor } from '../../src/stores/redis/protocol/slots';
 import { assertNoLeaks, startServer } from '../support';
 
 const SEED = 20_260_101;

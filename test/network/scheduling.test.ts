@@ -12,8 +12,8 @@ const OtherRedis = require(process.env.IOREDIS === '5' ? '../../node_modules/ior
 /** Runs `fn` with a store of its own, whose tickets are named after their locks. */
 async function withStore(redis, fn) {
   const ignore = () => {};
-  const listener = { granted: ignore, evicted: ignore, wake: ignore, resync: ignore, warn: ignore };
-  const options = { prefix: 'lock:', watchdogMs: 30_000, replicas: undefined, redisson: false };
+  const listener = { granted: ignore, forced: ignore, wake: ignore, resync: ignore, warn: ignore };
+  const options = { prefix: 'lock:', watchdogMs: 30_000, replicas: undefined };
   const store = new RedisStore(redis, { id: 'me', label: undefined, listener }, options);
   const tickets = [];
   const ticket = (name, mode = EXCLUSIVE) => {

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { EXCLUSIVE, permitsOf, SHARED, type Mode } from '../../src/modes';
-import { MemoryStore } from '../../src/stores/memory';
+import { MemoryStore } from '../../src/stores/memory/store';
 import { RedisStore } from '../../src/stores/redis/store';
 import { assertNoKeysLeft, assertNoLeaks, startSingle, until } from '../support';
 import { Side, type Request } from './side';
@@ -22,7 +22,7 @@ let names = 0;
 beforeAll(async () => {
   deployment = await startSingle();
   const { admin } = deployment;
-  const options = { prefix: 'lock:', watchdogMs: 30_000, replicas: undefined, redisson: false };
+  const options = { prefix: 'lock:', watchdogMs: 30_000, replicas: undefined };
   redis = new Side(
     (listener) =>
       ['c0', 'c1'].map((id) => new RedisStore(admin, { id, label: undefined, listener }, options)),
@@ -125,7 +125,7 @@ async function expectSameState() {
   // Redis may also tell a holder that had expired anyway of its eviction.
   const isToldAll = () => {
     expect(redis.grants.toSorted()).toEqual(memory.grants.toSorted());
-    expect(redis.evictions).toEqual(expect.arrayContaining(memory.evictions));
+    expect(redis.forcedOut).toEqual(expect.arrayContaining(memory.forcedOut));
     return true;
   };
   await until(isToldAll, { timeoutMs: 3000, intervalMs: 1 });

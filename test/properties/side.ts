@@ -27,7 +27,7 @@ export type Request = () => Promise<unknown>;
 export class Side {
   /** The tickets that the store has sent notices about. */
   grants: string[] = [];
-  evictions: string[] = [];
+  forcedOut: string[] = [];
   #name = '';
   #tickets: Ticket[] = [];
   #tokens = new Map<string, number>();
@@ -48,7 +48,7 @@ export class Side {
         this.#tokens.set(id, grant.token);
         if (grant.standing !== 'full') this.#unclaimed.push([this.#tickets.find((t) => t.id === id)!, grant]);
       },
-      evicted: (id) => this.evictions.push(withoutClient(id)),
+      forced: (id) => this.forcedOut.push(withoutClient(id)),
       wake: () => {},
       resync: () => {},
       warn: (_code, message) => process.emitWarning(message),
@@ -65,7 +65,7 @@ export class Side {
     this.#tokens.clear();
     this.#downgraded.clear();
     this.grants = [];
-    this.evictions = [];
+    this.forcedOut = [];
   }
 
   pass(minutes: number) {

@@ -9,8 +9,8 @@ test('a server taken after the lease ran out cannot vouch for a hold', async () 
   const deployment = await startQuorum();
   const [first, second] = deployment.servers.map(({ admin }) => admin);
   const clients = connect(deployment.description);
-  const options = { prefix: 'lock:', watchdogMs: 30_000, replicas: 0, redisson: false };
-  const listener = { granted() {}, evicted() {}, wake() {}, resync() {}, warn() {} };
+  const options = { prefix: 'lock:', watchdogMs: 30_000, replicas: 0 };
+  const listener = { granted() {}, forced() {}, wake() {}, resync() {}, warn() {} };
   const store = new QuorumStore(
     clients.all.map((redis) => (client) => new RedisStore(redis, client, options)),
     { id: 'client', label: undefined, listener },

@@ -6,7 +6,7 @@ const HEARTBEAT_MS = 2000;
 
 /** The names of the operations in the text of requests. A heartbeat is an acquire that the store may put off. */
 function operationsIn(text) {
-  const { SCRIPTS } = require('../../src/stores/redis/lua-source');
+  const { SCRIPTS } = require('../../src/stores/redis/protocol/scripts');
   const alone = ['acquire', 'renew', 'release'].filter((name) => text.includes(SCRIPTS[name].sha));
   const groups = [...text.matchAll(/\["([a-z_]+)",(\[".*?"\]),\[/g)];
   const batched = groups.flatMap(([, name, firsts]) => JSON.parse(firsts).map(() => name));

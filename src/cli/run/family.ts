@@ -16,9 +16,9 @@ export class Family {
     this.#members = new Set([leader]);
   }
 
-  /** Sends `signal` (0 is none), then SIGKILL to those left after `graceMs`. Resolves when all have gone. */
-  async end(graceMs: number, signal: NodeJS.Signals | 0): Promise<void> {
-    const deadline = performance.now() + graceMs;
+  /** Sends `signal` (0 is none), then SIGKILL to those left after `killInMs`. Resolves when all have gone. */
+  async end(killInMs: number, signal: NodeJS.Signals | 0): Promise<void> {
+    const deadline = performance.now() + killInMs;
     while (this.#signal(performance.now() < deadline ? signal : 'SIGKILL')) {
       signal = 0;
       const leftMs = deadline - performance.now();

@@ -63,8 +63,8 @@ export class Job {
       // A shell that is killed leaves its children at work.
       if (near.aborted || this.#interruptedBy || child.signalCode) {
         const told = this.#interruptedBy === 'keyboard' && !near.aborted;
-        const graceMs = Math.min(killAfterMs, deadline.leftMs);
-        await new Family(child.pid!, this.#mark).end(graceMs, told ? 0 : 'SIGTERM');
+        const killInMs = Math.min(killAfterMs, deadline.leftMs);
+        await new Family(child.pid!, this.#mark).end(killInMs, told ? 0 : 'SIGTERM');
       }
       await exited;
       return child.exitCode ?? child.signalCode!;

@@ -1,22 +1,22 @@
-import type { MemberTicket } from '../member';
+import type { ServerTicket } from '../server-store';
 import { forward, promised, RELAY_TURNS, StoreError } from '../store';
 import type { Busy, Grant, Release, Renewal, Reply, Ticket } from '../store';
-import { Claim, NO_DETAILS } from './claim';
+import { AttemptPart, NO_DETAILS } from './part';
 import { majorityOf, Poll } from './poll';
 import type { Proposer } from './proposer';
 import type { Server } from './server';
 
 /** One try for a majority, and the hold if it wins. It has its own id, so that a late release cannot free the next. */
 export class Attempt {
-  readonly claims: Claim[];
+  readonly parts: AttemptPart[];
   /** Until when a majority is known to have it, on the monotonic clock. */
   #safeUntil = 0;
 
   constructor(
     servers: Server[],
-    readonly ticket: MemberTicket,
+    readonly ticket: ServerTicket,
   ) {
-    this.claims = servers.map((server) => new Claim(server, ticket));
+    this.parts = servers.map((server) => new AttemptPart(server, ticket));
   }
 
   /**
@@ -43,26 +43,26 @@ export class Attempt {
   async renew(renewal: Renewal): Promise<boolean> {
     const sentAt = performance.now();
     const poll = await promised<Poll<boolean | undefined>>((outcome) => {
-      const poll = new Poll(this.claims.length, outcome, (held) => held === true);
-      for (const claim of this.claims) forward(claim.renew(renewal, this.#safeUntil), poll);
+      const poll = new Poll(this.parts.length, outcome, (held) => held === true);
+      for (const part of this.parts) forward(part.renew(renewal, this.#safeUntil), poll);
     });
     if (this.#rulesOutMajority(poll.answers.filter((held) => held === false).length)) return false;
     if (!poll.carried) throw poll.noMajority();
     this.#safeUntil = Math.max(this.#safeUntil, sentAt + renewal.leaseMs);
-    for (const claim of this.claims) claim.vouch();
+    for (const part of this.parts) part.vouch();
     return true;
   }
 
   /** Gives whether a majority has passed the exported hold on to this attempt. */
   async resume(fromId: string, token: number): Promise<boolean> {
     const sentAt = performance.now();
-    const { carried } = await this.#poll((claim, poll) => claim.resume(fromId, token, poll));
+    const { carried } = await this.#poll((part, poll) => part.resume(fromId, token, poll));
     if (carried) this.#safeUntil = sentAt + this.ticket.leaseMs;
     return carried;
   }
 
   async export(to: Ticket, token: number): Promise<boolean> {
-    const poll = await this.#poll((claim, poll) => claim.export(to, token, poll));
+    const poll = await this.#poll((part, poll) => part.export(to, token, poll));
     if (poll.carried || this.#rulesOutMajority(poll.answers.filter((held) => !held).length))
       return poll.carried;
     throw poll.noMajority();
@@ -71,8 +71,8 @@ export class Attempt {
   /** Undoes a resume that got no majority, and ends the attempt. Gives whether any server had passed it the hold. */
   async giveBack(to: Ticket, token: number): Promise<boolean> {
     const { answers } = await promised<Poll<boolean>>((outcome) => {
-      const poll = new Poll(this.claims.length, outcome);
-      for (const claim of this.claims) claim.export(to, token, poll);
+      const poll = new Poll(this.parts.length, outcome);
+      for (const part of this.parts) part.export(to, token, poll);
     }).finally(() => this.abandon());
     return answers.includes(true);
   }
@@ -87,31 +87,31 @@ export class Attempt {
       reply.resolve(held || (this.#rulesOutMajority(recovering.length) ? recovering[0]! : holder));
     };
     const reject = (error: Error): void => reply.reject(error);
-    const poll = new Poll(this.claims.length, { resolve, reject }, (answer) => answer === true);
-    let failing: Set<Claim> | undefined;
-    for (const claim of this.claims)
-      claim.release(release, {
+    const poll = new Poll(this.parts.length, { resolve, reject }, (answer) => answer === true);
+    let failing: Set<AttemptPart> | undefined;
+    for (const part of this.parts)
+      part.release(release, {
         resolve: (answer) => poll.resolve(answer),
         reject: (error) => {
           // After a StoreError the server's store goes on trying.
           if (!(error instanceof StoreError)) poll.reject(error);
-          else if (this.#rulesOutMajority((failing ??= new Set()).add(claim).size)) reject(error);
+          else if (this.#rulesOutMajority((failing ??= new Set()).add(part).size)) reject(error);
         },
       });
   }
 
   abandon(): void {
-    for (const claim of this.claims) claim.release();
+    for (const part of this.parts) part.release();
   }
 
-  #poll(ask: (claim: Claim, poll: Poll<boolean>) => void): Promise<Poll<boolean>> {
+  #poll(ask: (part: AttemptPart, poll: Poll<boolean>) => void): Promise<Poll<boolean>> {
     return promised((outcome) => {
-      const poll = new Poll<boolean>(this.claims.length, outcome, (held) => held);
-      for (const claim of this.claims) ask(claim, poll);
+      const poll = new Poll<boolean>(this.parts.length, outcome, (held) => held);
+      for (const part of this.parts) ask(part, poll);
     });
   }
 
   #rulesOutMajority(servers: number): boolean {
-    return this.claims.length - servers < majorityOf(this.claims.length);
+    return this.parts.length - servers < majorityOf(this.parts.length);
   }
 }

@@ -61,8 +61,8 @@ export class Poll<T> implements Reply<T> {
     if (decided || this.answers.length + open < majority) this.#end();
     else if (heard) {
       // setImmediate reads what has arrived, in case it was this process that was slow.
-      const grace = Math.max(STRAGGLER_MS, performance.now() - this.#startedAt);
-      this.#stragglers ??= backgroundTimeout(() => setImmediate(() => this.ended || this.#end()), grace);
+      const waitMs = Math.max(STRAGGLER_MS, performance.now() - this.#startedAt);
+      this.#stragglers ??= backgroundTimeout(() => setImmediate(() => this.ended || this.#end()), waitMs);
     }
   }
 

@@ -1,5 +1,5 @@
 import { soon } from '../../timers';
-import type { MemberStore } from '../member';
+import type { ServerStore } from '../server-store';
 import { StoreError, type Reply } from '../store';
 
 const PROBE_MS = 100;
@@ -9,9 +9,9 @@ export class Server {
   #failure: StoreError | undefined;
   #probeAt = 0;
 
-  constructor(readonly store: MemberStore) {}
+  constructor(readonly store: ServerStore) {}
 
-  ask<T>(request: (store: MemberStore, reply: Reply<T>) => void, reply: Reply<T>): void {
+  ask<T>(request: (store: ServerStore, reply: Reply<T>) => void, reply: Reply<T>): void {
     const failure = this.#failure;
     if (failure && performance.now() < this.#probeAt) return soon(() => reply.reject(failure));
     if (failure) this.#probeAt = performance.now() + PROBE_MS;

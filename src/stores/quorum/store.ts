@@ -1,14 +1,14 @@
 import type { LockState } from '../../state';
 import { soon } from '../../timers';
-import type { MemberAnswer, MemberStore } from '../member';
+import type { ServerAnswer, ServerStore } from '../server-store';
 import { forward, IGNORE, promised } from '../store';
 import type { Busy, IfBusy, Release, Renewal, Reply, Status, Ticket } from '../store';
 import type { Store, StoreClient, StoreListener } from '../store';
-import { NO_DETAILS } from './claim';
+import { NO_DETAILS } from './part';
 import { mergeStates, mergeStatuses, ticketIdOf } from './merge';
 import { Poll } from './poll';
 import { Proposer } from './proposer';
-import { Request, type Quorum } from './request';
+import { QuorumTicket, type Quorum } from './ticket';
 import { Server } from './server';
 
 /** Redlock: a hold counts while a majority of independent servers has it. */
@@ -16,47 +16,49 @@ export class QuorumStore implements Store {
   readonly ordered = false;
   readonly #servers: Server[];
   readonly #quorum: Quorum;
-  readonly #requests = new Map<string, Request>();
+  readonly #tickets = new Map<string, QuorumTicket>();
 
-  constructor(members: ((client: StoreClient) => MemberStore)[], client: StoreClient) {
+  constructor(members: ((client: StoreClient) => ServerStore)[], client: StoreClient) {
     const { listener } = client;
-    const requestOf = (attemptId: string): Request | undefined => {
-      const request = this.#requests.get(ticketIdOf(attemptId));
-      return request?.attempt?.ticket.id === attemptId ? request : undefined;
+    const ticketOf = (attemptId: string): QuorumTicket | undefined => {
+      const known = this.#tickets.get(ticketIdOf(attemptId));
+      return known?.attempt?.ticket.id === attemptId ? known : undefined;
     };
     const listenerOf = (index: number): StoreListener => ({
       ...listener,
-      granted: (_, attemptId) => requestOf(attemptId)?.grantedBy(index),
-      evicted: (attemptId, token) => requestOf(attemptId)?.evicted(token),
+      granted: (_, attemptId) => ticketOf(attemptId)?.grantedBy(index),
+      forced: (attemptId, token) => ticketOf(attemptId)?.forced(token),
     });
     this.#servers = members.map(
       (open, index) => new Server(open({ ...client, listener: listenerOf(index) })),
     );
-    this.#quorum = { servers: this.#servers, requests: this.#requests, proposer: new Proposer(), listener };
+    this.#quorum = { servers: this.#servers, tickets: this.#tickets, proposer: new Proposer(), listener };
   }
 
-  acquire(ticket: Ticket, ifBusy: IfBusy, reply: Reply<MemberAnswer>): void {
-    (this.#requests.get(ticket.id) ?? new Request(ticket, ifBusy !== 'fail', this.#quorum)).acquire(reply);
+  acquire(ticket: Ticket, ifBusy: IfBusy, reply: Reply<ServerAnswer>): void {
+    (this.#tickets.get(ticket.id) ?? new QuorumTicket(ticket, ifBusy !== 'fail', this.#quorum)).acquire(
+      reply,
+    );
   }
 
   renew(ticket: Ticket, renewal: Renewal, reply: Reply<boolean>): void {
-    forward(this.#requests.get(ticket.id)?.renew(renewal) ?? Promise.resolve(false), reply);
+    forward(this.#tickets.get(ticket.id)?.renew(renewal) ?? Promise.resolve(false), reply);
   }
 
   release(ticket: Ticket, release: Release, reply: Reply<true | Busy>): void {
-    const request = this.#requests.get(ticket.id);
-    if (request) return request.release(release, reply);
+    const known = this.#tickets.get(ticket.id);
+    if (known) return known.release(release, reply);
     if (ticket.exported) for (const { store } of this.#servers) store.release(ticket, release, IGNORE);
     soon(() => reply.resolve(NO_DETAILS));
   }
 
   async move(fromId: string, to: Ticket, token: number): Promise<boolean> {
     if (!to.exported)
-      return (this.#requests.get(to.id) ?? new Request(to, false, this.#quorum)).resume(fromId, token);
-    const request = this.#requests.get(fromId);
-    if (!(await request?.attempt?.export(to, token))) return false;
+      return (this.#tickets.get(to.id) ?? new QuorumTicket(to, false, this.#quorum)).resume(fromId, token);
+    const known = this.#tickets.get(fromId);
+    if (!(await known?.attempt?.export(to, token))) return false;
     // For the servers that missed it.
-    request!.release({}, IGNORE);
+    known!.release({}, IGNORE);
     return true;
   }
 

@@ -3,41 +3,30 @@ import { RESERVED_PREFIX } from '../../options';
 import type { Holder, LockState, Waiter } from '../../state';
 import { inRootContext, soon } from '../../timers';
 import type { LatchStore } from '../latches';
-import type { MemberIfBusy, MemberStore, MemberTicket } from '../member';
-import type { Busy, Grant, Queued, Release, Renewal, Reply, Ticket } from '../store';
-import type { Status, StoreClient } from '../store';
-import { watchdogRoundMs } from '../store';
-import { Batcher } from './batcher';
-import { ClusterMap } from './cluster-map';
-import { failure } from './failures';
-import { Inbox } from './inbox';
-import { Keys } from './keys';
-import { KeptNames } from './kept-names';
-import { RedisLatches } from './latches';
-import type { Link, LinkSettings } from './link';
-import * as operations from './operations';
-import { RedissonLatches } from './redisson-latches';
-import { RedissonChannels } from './redisson/channels';
-import { WRITER_MARK } from './redisson/names';
-import { SingleServer } from './single-server';
-import { Sweeper } from './sweeper';
-import type { Topology } from './topology';
-import * as wire from './wire';
+import type { ServerAnswer, ServerIfBusy, ServerStore, ServerTicket } from '../server-store';
+import type { Busy, Release, Renewal, Reply, Status, StoreClient, StoreListener, Ticket } from '../store';
+import { Inbox } from './connection/inbox';
+import type { BatchHost } from './pipeline/batch';
+import { Batcher } from './pipeline/batcher';
+import { ReleaseRetrier } from './pipeline/release-retrier';
+import { Keys } from './protocol/keys';
+import { RedisLatches } from './protocol/latches';
+import { Operations, type Sender } from './protocol/operations';
+import { SCRIPTS, type Script } from './protocol/scripts';
+import * as wire from './protocol/wire';
+import { RedissonDialect } from './redisson/dialect';
+import { KeptNames } from './safety/kept-names';
+import { withWriteBack } from './safety/write-back';
+import type { Settings, StoreOptions } from './settings';
+import { ClusterTopology } from './topology/cluster';
+import type { PrimaryClient } from './topology/primary-client';
+import { Standalone } from './topology/standalone';
+import { scan, type Topology } from './topology/topology';
 
-// With a round of the watchdog and a stalled connection, this keeps a grace under 10 s.
-const REDIAL_ALLOWANCE_MS = 1500;
-
-export interface RedisStoreOptions {
-  readonly prefix: string;
-  readonly watchdogMs: number;
-  readonly replicas: number | undefined;
-  readonly redisson: boolean;
-  readonly grace: boolean;
-  readonly acceptEviction: boolean;
-}
+const OWN_SCRIPTS = [SCRIPTS.acquire, SCRIPTS.renew, SCRIPTS.release, SCRIPTS.batch, SCRIPTS.general];
 
 /** Locks on one Redis server, a Sentinel group or a Cluster. Each method is one operation of lua/. */
-export class RedisStore implements MemberStore {
+export class RedisStore implements ServerStore {
   readonly ordered = true;
   readonly latches: LatchStore;
   readonly writerMark: string | undefined;
@@ -45,133 +34,95 @@ export class RedisStore implements MemberStore {
   readonly #topology: Topology;
   readonly #batcher: Batcher;
   readonly #inbox: Inbox;
-  readonly #redisson: RedissonChannels | undefined;
-  readonly #redissonLatches: RedissonLatches | undefined;
+  readonly #sender: Sender;
+  readonly #operations: Operations;
+  readonly #dialect: RedissonDialect | undefined;
   readonly #kept: KeptNames;
-  readonly #sweeper = new Sweeper((ticket, release, reply) =>
-    operations.release(this.#batcher, ticket, release, reply),
-  );
-  /** A client that only looks at locks needs no subscriber. */
-  #acquires = false;
-  #closed = false;
+  readonly #releases: ReleaseRetrier;
 
-  constructor(redis: Redis | Cluster, client: StoreClient, options: RedisStoreOptions) {
-    const cluster = redis.isCluster;
+  constructor(redis: Redis | Cluster, client: StoreClient, options: StoreOptions & { redisson?: boolean }) {
+    const keys = (this.#keys = new Keys((redis.options.keyPrefix ?? '') + options.prefix, redis.isCluster));
     // Short enough to leave time for a new connection before a lease runs out.
     const stallMs = Math.round(Math.min(Math.max(options.watchdogMs / 3, 1000), 3000));
-    const roundMs = watchdogRoundMs(options.watchdogMs);
-    const kept = (this.#kept = new KeptNames(roundMs, (name) => this.#linkOf(name), this.renew.bind(this)));
-    const recheck = (): void => {
-      client.listener.resync();
-      kept.checkIn(0);
+    const recheck = (): void => soon(() => (client.listener.resync(), this.#kept.checkIn(0)));
+    const listener: StoreListener = {
+      ...client.listener,
+      forced: (id, token) => (this.#kept.forget(id), client.listener.forced(id, token)),
+      recovery: (event) => (client.listener.recovery(event), recheck()),
     };
-    const settings: LinkSettings = {
-      stallMs,
-      cluster,
-      replicas: options.replicas,
-      acceptEviction: options.acceptEviction,
-      redisson: options.redisson,
-      graceMs: options.grace ? Math.round(roundMs + stallMs + REDIAL_ALLOWANCE_MS) : 0,
-      warn: client.listener.warn,
-      keyOfGrace: (slot) => `${keys.helperPrefix(slot)}grace`,
-      // Reconnect at once: only a client that knew the old server can notice a restart and begin the grace.
-      disconnected: () => soon(recheck),
-      began: (event) => (client.listener.recovery(event), soon(recheck)),
-    };
-    const evicted = (id: string, token: number): void => (
-      kept.forget(id),
-      client.listener.evicted(id, token)
-    );
-    // If this fails, the next heartbeat settles the lock.
-    const resume = (name: string): Promise<boolean> =>
-      operations.query<boolean>(this.#batcher, name, 'resume').catch(() => false);
+    const settings: Settings = { ...options, ...client, listener, keys, stallMs };
+    this.#kept = new KeptNames(settings, (name) => this.#primaryOf(name)?.guard, this);
 
-    const keys = (this.#keys = new Keys((redis.options.keyPrefix ?? '') + options.prefix, cluster));
-    const topology = (this.#topology = cluster
-      ? new ClusterMap(redis as Cluster, settings)
-      : new SingleServer(redis as Redis, settings));
-    const inbox = (this.#inbox = new Inbox(
-      { ...client, listener: { ...client.listener, evicted } },
-      topology,
-      keys,
-      stallMs,
-      (name) => void resume(name),
-    ));
-    if (options.redisson) this.#redisson = new RedissonChannels(topology, keys, stallMs, resume);
-    if (options.redisson) this.writerMark = WRITER_MARK;
+    const scripts = (): Script[] => (this.#dialect ? [this.#dialect.script] : OWN_SCRIPTS);
+    // Reconnect at once: only a client that knew the old server can notice a restart.
+    const ofPrimaries = { ...settings, scripts, disconnected: recheck };
+    const topology = (this.#topology = redis.isCluster
+      ? new ClusterTopology(redis as Cluster, ofPrimaries)
+      : new Standalone(redis as Redis, ofPrimaries));
 
-    const identity = wire.encodeIdentity(client.label);
-    this.#batcher = new Batcher(topology, {
-      keys,
-      sender: `${+cluster}${+options.redisson} ${client.id} ${keys.channelPrefix}`,
-      identityOf: ({ label }) => (label === undefined ? identity : wire.encodeIdentity(label)),
-      redisson: options.redisson,
-      waiting: (name, now) => {
-        inbox.probe(now);
-        if (!this.#closed) this.#redisson?.watch(name);
-      },
-      replied: (notices, confirmed) => {
-        // In Cluster no server was known before the first reply.
-        if (this.#acquires) inbox.open();
-        if (!notices) return;
-        for (const notice of notices) {
-          if (notice[0] === 'places') this.#redisson?.watchPlaces(keys.nameOf(notice[1]), notice[2]);
-          else inbox.deliver(notice, confirmed);
-        }
-      },
-      unanswered: (name) => client.listener.wake(name, 0),
-      acquireUnanswered: (ticket) => this.#sweeper.acquireUnanswered(ticket),
-      kept: (ticket, { token, keepMs }) => (options.grace ? kept.add(ticket, token!, keepMs!) : undefined),
+    const inbox = (this.#inbox = new Inbox({
+      ...settings,
+      dials: () => topology.primaries().map(({ dial }) => dial),
+      queueGrantsStand: (name) => this.#primaryOf(name)?.queueGrantsStand ?? false,
+      // If this fails, the next heartbeat settles the lock.
+      settle: (name) => void operations.run(name, 'settle').catch(() => {}),
+    }));
+    const { send } = (this.#sender = {
+      send: (operation) => this.#batcher.add(operation),
+      waiting: (name, now) => (inbox.probe(now), this.#dialect?.watch(name)),
+      mayArriveLate: (ticket) => this.#releases.mayArriveLate(ticket),
+      kept: (ticket, { token, keepMs }) => this.#kept.add(ticket, token!, keepMs!),
     });
-    this.latches = new RedisLatches(this.#batcher, client.id, () => {
-      this.#acquires = true;
-      inbox.open();
-      inbox.probe(performance.now());
-    });
-    if (options.redisson) {
-      const wake = (name: string): void => client.listener.wake(name, 0);
-      this.latches = this.#redissonLatches = new RedissonLatches(
-        this.latches,
-        topology,
-        keys,
-        settings,
-        wake,
+    const operations = (this.#operations = new Operations(this.#sender, client.label));
+    this.#releases = new ReleaseRetrier(operations);
+
+    const latches = new RedisLatches(operations, client.id, () => (inbox.open(), inbox.probe()));
+    if (options.redisson) this.#dialect = new RedissonDialect({ ...settings, topology, operations }, latches);
+    const dialect = this.#dialect;
+    this.latches = dialect?.latches ?? latches;
+    this.writerMark = dialect?.writerMark;
+
+    const replied: BatchHost['replied'] = (notices, queueGrantsStand) => {
+      inbox.deliver(notices, queueGrantsStand);
+      notices?.forEach(
+        (notice) => notice[0] === 'places' && dialect?.watch(keys.nameOf(notice[1]), notice[2]),
       );
-    }
+    };
+    this.#batcher = new Batcher({ ...settings, topology, dialect, send, replied });
   }
 
-  acquire(ticket: MemberTicket, ifBusy: MemberIfBusy, reply: Reply<Grant | Queued | Busy>): void {
+  acquire(ticket: ServerTicket, ifBusy: ServerIfBusy, reply: Reply<ServerAnswer>): void {
     const objection = this.#topology.objection?.();
     if (objection) return reply.reject(objection);
-    this.#acquires = true;
     this.#inbox.open();
-    operations.acquire(this.#batcher, ticket, ifBusy, reply);
+    this.#operations.acquire(ticket, ifBusy, reply);
   }
 
   renew(ticket: Ticket, renewal: Renewal, reply: Reply<boolean>): void {
-    operations.renew(this.#batcher, ticket, renewal, reply);
+    const operation = this.#operations.renewal(ticket, renewal, reply);
+    this.#batcher.add(withWriteBack(this.#sender, operation, ticket, renewal));
   }
 
   release(ticket: Ticket, release: Release, reply: Reply<true | Busy>): void {
-    this.#sweeper.release(ticket, release, reply);
+    this.#releases.release(ticket, release, reply);
   }
 
   async move(fromId: string, to: Ticket, token: number): Promise<boolean> {
     const objection = this.#topology.objection?.();
     if (objection) throw objection;
-    this.#acquires = true;
     this.#inbox.open();
-    return operations.move(this.#batcher, fromId, to, token);
+    return this.#operations.move(fromId, to, token);
   }
 
   async forceRelease(name: string, horizon: number, from = 0): Promise<void> {
     let cursor = '0';
-    do cursor = await operations.query(this.#batcher, name, 'force_release', `${horizon}`, `${from}`, cursor);
+    do
+      [cursor] = await this.#operations.run<string>(name, 'force_release', [`${horizon}`, `${from}`, cursor]);
     while (cursor !== '0');
   }
 
   async status(name: string): Promise<Status | undefined> {
-    const status = await operations.query<wire.WireStatus | false>(this.#batcher, name, 'status');
+    const [status] = await this.#operations.run<wire.WireStatus | false>(name, 'status');
     if (!status) return undefined;
     const mode = wire.decodeMode(status.mode);
     return { mode, leaseLeftMs: status.ttl, used: status.used ?? mode.weight, horizon: +status.horizon };
@@ -182,38 +133,19 @@ export class RedisStore implements MemberStore {
     const holders = new Map<string, Holder>();
     const waiters: Waiter[] = [];
     for (let cursor: string | undefined = '0'; cursor !== undefined;) {
-      const page: wire.WirePage = await operations.query(this.#batcher, name, 'inspect', cursor);
+      const [page]: [wire.WirePage, unknown] = await this.#operations.run(name, 'inspect', [cursor]);
       for (const holder of wire.decodeHolders(name, page)) holders.set(holder.id, holder);
       waiters.push(...wire.decodeWaiters(name, page));
       cursor = page.cursor;
     }
-    const graceLeftMs = this.#linkOf(name)?.grace.leftMs();
     const sorted = [...holders.values()].sort((a, b) => (a.token ?? 0) - (b.token ?? 0));
-    return { holders: sorted, waiters, ...(graceLeftMs ? { graceLeftMs } : {}) };
+    return { holders: sorted, waiters, ...this.#primaryOf(name)?.guard.state };
   }
 
   async *names(pattern: string): AsyncIterable<string[]> {
-    for await (const keys of this.#scan(this.#keys.scanPattern(pattern), 'hash'))
+    for await (const keys of scan(this.#topology, this.#keys.scanPattern(pattern), 'hash'))
       yield keys.map((key) => this.#keys.nameOf(key)).filter((name) => !name.startsWith(RESERVED_PREFIX));
-    if (this.#redissonLatches) yield* this.#redissonLatches.names(pattern, this.#scan.bind(this));
-  }
-
-  async *#scan(match: string, type: string): AsyncIterable<string[]> {
-    try {
-      await this.#topology.discover();
-      for (const link of this.#topology.links()) {
-        const connection = await link.open();
-        let cursor = '0';
-        do {
-          const scan = connection.redis.scan(cursor, 'MATCH', match, 'COUNT', 500, 'TYPE', type);
-          const [next, keys] = await connection.answer(scan);
-          yield keys;
-          cursor = next;
-        } while (cursor !== '0');
-      }
-    } catch (error) {
-      throw failure(error as Error, false);
-    }
+    yield* this.#dialect?.latches.names(pattern) ?? [];
   }
 
   flush(): void {
@@ -221,16 +153,14 @@ export class RedisStore implements MemberStore {
   }
 
   async close(): Promise<void> {
-    await this.#sweeper.close();
-    this.#closed = true;
+    await this.#releases.close();
     this.#kept.close();
     this.#inbox.close();
-    this.#redisson?.close();
-    this.#redissonLatches?.close();
+    this.#dialect?.subscriptions.close();
     this.#topology.close();
   }
 
-  #linkOf(name: string): Link | undefined {
-    return this.#topology.link(this.#keys.slot(name));
+  #primaryOf(name: string): PrimaryClient | undefined {
+    return this.#topology.primary(this.#keys.slot(name));
   }
 }

@@ -1,21 +1,15 @@
 // What Redisson calls the keys and channels that go with a lock's hash. lua/redisson/ uses them.
 import { RESERVED_PREFIX } from '../../../options';
-import type { Keys } from '../keys';
-import { slotOf } from '../slots';
-
-/** Ends the ticket id of a read/write lock's writer, so that any script that grants or restores it can tell. */
-export const WRITER_MARK = '-write';
+import type { Keys } from '../protocol/keys';
+import type { Operation } from '../protocol/operation';
+import { slotOf } from '../protocol/slots';
 
 function tagged(key: string): string {
   return key.includes('{') ? key : `{${key}}`;
 }
 
 /** In the order in which lua/redisson/lock.lua takes them. */
-export function redissonKeys(
-  keys: Keys,
-  { name, verb }: { name: string; verb: string },
-  slot: number,
-): string[] {
+export function redissonKeys(keys: Keys, { name, verb }: Operation, slot: number): string[] {
   // A latch has none of these, and its user needs no right to them.
   if (verb === 'latch') return Array<string>(4).fill(keys.lock(name));
   const tag = tagged(keys.lock(name));
@@ -29,20 +23,15 @@ export function redissonKeys(
   return names.map((key) => (!keys.cluster || slotOf(key) === slot ? key : keys.helperPrefix(slot) + key));
 }
 
-export function lockChannel(key: string): string {
-  return `redisson_lock__channel:${tagged(key)}`;
-}
+/** How many of a lock's channels come before those of its places. */
+export const RELEASE_CHANNELS = 4;
 
-export function readWriteChannel(key: string): string {
-  return `redisson_rwlock:${tagged(key)}`;
-}
-
-/** Where Java's fair lock wakes a place of ours in its queue. */
-export function placeChannel(key: string, place: number): string {
-  return `${lockChannel(key)}:baton:${place}`;
-}
-
-/** Only our clients subscribe to it, so a script can tell their number from Java's. */
-export function companionOf(channel: string): string {
-  return RESERVED_PREFIX + channel;
+/**
+ * Where Java's plain and read/write locks announce a release, each with a companion: only our clients subscribe to
+ * that, so a script can tell their number from Java's. Then where Java's fair lock wakes each place of ours.
+ */
+export function channelsOf(key: string, places: number): string[] {
+  const [plain, readWrite] = [`redisson_lock__channel:${tagged(key)}`, `redisson_rwlock:${tagged(key)}`];
+  const ofPlaces = Array.from({ length: places }, (_, index) => `${plain}:baton:${index + 1}`);
+  return [plain, RESERVED_PREFIX + plain, readWrite, RESERVED_PREFIX + readWrite, ...ofPlaces];
 }

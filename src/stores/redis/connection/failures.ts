@@ -1,0 +1,35 @@
+import { StoreError } from '../../store';
+
+const TRANSIENT_REPLY =
+  /\b(LOADING|BUSY|TRYAGAIN|CLUSTERDOWN|MASTERDOWN|NOREPLICAS|READONLY|MOVED|ASK|UNBLOCKED|MISCONF)\b|non local key|max number of clients|with replica instances/;
+
+const HINTS: [RegExp, string][] = [
+  [/WRONGPASS|NOAUTH/, 'Check the user name and password.'],
+  [/CROSSSLOT|MOVED/, 'For a Redis Cluster, pass an ioredis Cluster.'],
+];
+
+/** Whether Redis said this, as opposed to the network or ioredis. */
+export function isReply(error: Error): boolean {
+  return error.name === 'ReplyError';
+}
+
+/** An error that Redis answered with. */
+export function refusal(cause: Error, cluster = false): StoreError {
+  const { message } = cause;
+  const transient = TRANSIENT_REPLY.test(message) && (cluster || !message.startsWith('MOVED'));
+  const hint = transient ? undefined : HINTS.find(([pattern]) => pattern.test(message))?.[1];
+  return new StoreError(
+    `Redis refused the request (${message}).${hint ? ` ${hint}` : ''}`,
+    cause,
+    transient,
+    false,
+  );
+}
+
+/** @param sent Whether the request was written to a socket. */
+export function failure(cause: Error, sent: boolean, cluster = false): StoreError {
+  if (isReply(cause)) return refusal(cause, cluster);
+  // Node reports a host whose addresses all refuse as an AggregateError with no message.
+  const reason = cause.message || (cause as NodeJS.ErrnoException).code;
+  return new StoreError(`Redis cannot be reached (${reason}).`, cause, true, sent);
+}

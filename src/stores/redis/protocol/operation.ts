@@ -1,0 +1,40 @@
+import { StoreError } from '../../store';
+import type { SCRIPTS } from './scripts';
+
+/** One thing for a script to do to one lock or latch. */
+export interface Operation {
+  /** The lock's name, the operation's, and that of the script which runs it when it travels alone. */
+  readonly name: string;
+  readonly verb: string;
+  readonly script: keyof typeof SCRIPTS;
+  /** Its arguments. */
+  readonly first: string;
+  readonly others: string[];
+  /** Whether it may grant or renew, which replicas must confirm. */
+  readonly mayGrant: boolean;
+  succeed(result: never, outcome: Outcome): void;
+  fail(error: Error): void;
+}
+
+/** How far the results of one script can be relied on. */
+export interface Outcome {
+  /** On the monotonic clock. Every lease that the script gave began after it. */
+  readonly sentAt: number;
+  /** True if the replicas have its writes or none are needed. False if they were not asked. */
+  readonly confirmed: boolean | StoreError;
+  /** Whether a grant from the queue counts without a renewal. */
+  readonly queueGrantsStand: boolean;
+  /** Set while the server may have forgotten locks, and grants none. */
+  readonly recovery: { readonly error: StoreError; readonly endsAt: number } | undefined;
+  /** Set if the server is unfit to keep locks. */
+  readonly refusal: StoreError | undefined;
+  /** Changes when the server restarts or is replaced, or with each connection if it does not say. */
+  readonly server: string;
+}
+
+/** Why a write that the replicas must have does not count, if it does not. */
+export function doubtAbout({ confirmed }: Outcome): StoreError | undefined {
+  if (confirmed !== false) return confirmed === true ? undefined : confirmed;
+  const cause = new Error('a replica joined during the request, and has not confirmed it');
+  return new StoreError(`${cause.message}.`, cause, true, true);
+}

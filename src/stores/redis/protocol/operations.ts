@@ -1,0 +1,153 @@
+import { kindConflict, type Mode } from '../../../modes';
+import type { ServerAnswer, ServerIfBusy, ServerTicket } from '../../server-store';
+import { HEARTBEAT_MS, mayHaveRun, StoreError } from '../../store';
+import type { Busy, Release, Renewal, Reply, Ticket } from '../../store';
+import { doubtAbout, type Operation, type Outcome } from './operation';
+import { decodeBusy, decodeMode, encodeIdentity, encodeMode } from './wire';
+
+/** Where operations go, and what the store must hear of besides their answers. */
+export interface Sender {
+  send(operation: Operation): void;
+  waiting(name: string, now: number): void;
+  /** A request that would make the ticket a holder got no reply, and may yet arrive after its release. */
+  mayArriveLate(ticket: Ticket): void;
+  kept(ticket: Ticket, release: Release): void;
+}
+
+/** The operations of lua/operations/: what each sends, and what its result means. */
+export class Operations {
+  /** The ids of the tickets whose heartbeat is under way. A release takes its id out. */
+  readonly #beating = new Set<string>();
+  readonly #identity: string;
+
+  constructor(
+    private readonly sender: Sender,
+    label: string | undefined,
+  ) {
+    this.#identity = encodeIdentity(label);
+  }
+
+  acquire(ticket: ServerTicket, ifBusy: ServerIfBusy, reply: Reply<ServerAnswer>): void {
+    const { id: first, name, mode, leaseMs, rank, holding, proposal } = ticket;
+    const verb = 'acquire';
+    const how = ifBusy === 'fail' || ifBusy === 'report' ? ifBusy : '';
+    const others = [`${leaseMs}`, this.#identityOf(ticket)];
+    // Each argument costs Redis time, so those that the common ticket lacks are left off.
+    const hasMore = how || rank || holding || proposal;
+    if (hasMore || mode.kind !== 'exclusive') others.push(encodeMode(mode));
+    if (hasMore) others.push(how, rank ?? '', holding ? JSON.stringify(holding) : '');
+    if (proposal) others.push(`${proposal}`);
+
+    const fail = (error: Error): void => {
+      if (mayHaveRun(error)) this.sender.mayArriveLate(ticket);
+      reply.reject(error);
+    };
+    const succeed = (result: string, { sentAt, confirmed, recovery, refusal }: Outcome): void => {
+      const token = Number(result);
+      // The rejected wait releases its ticket, so a grant made here does not leak.
+      if (refusal) return reply.reject(refusal);
+      // A waiter asks again at once, on a new connection.
+      if (confirmed instanceof StoreError && (token || rank)) return fail(confirmed);
+      const standing = confirmed ? 'full' : 'unconfirmed';
+      const expiresAt = sentAt + leaseMs;
+      if (token) return reply.resolve({ type: 'granted', token, turns: 1, expiresAt, standing });
+      const [type, detail = '', epoch, newRank, holderId] = result.split(' ');
+      if (type === 'kind') return reply.reject(kindConflict(name, decodeMode(detail), mode));
+      if (how !== 'fail') this.sender.waiting(name, sentAt);
+      // What a recovering server holds may be out of date, so nobody is told that the lock is busy.
+      if (how === 'fail' && recovery) reply.reject(recovery.error);
+      else if (type === 'busy') reply.resolve(decodeBusy(name, result));
+      else reply.resolve({ type: 'queued', rank: newRank || rank, epoch, wakeMs: Number(detail), holderId });
+    };
+    // A queued waiter's request rarely finds a grant, so it skips WAIT. A renewal confirms such a grant afterwards.
+    const asked: Operation = { name, verb, script: verb, first, others, mayGrant: !rank, succeed, fail };
+    this.sender.send(ifBusy === 'heartbeat' ? this.#heartbeatFor(asked, mode) : asked);
+  }
+
+  /** Unlike the others, it is left to the caller to send. */
+  renewal(ticket: Ticket, { token, leaseMs, count, adopt }: Renewal, reply: Reply<boolean>): Operation {
+    const { name, mode } = ticket;
+    const first = this.#ownerOf(ticket, token);
+    const others = [`${leaseMs}`, `${count}`];
+    if (adopt || mode.kind !== 'exclusive') others.push(encodeMode(mode), adopt ? 'adopt' : '');
+    const script = others.length === 2 ? 'renew' : 'batch';
+    const mayGrant = leaseMs > 0;
+
+    const fail = (error: Error): void => reply.reject(error);
+    const succeed = (result: string, outcome: Outcome): void => {
+      const doubt = mayGrant && result === 'held' && doubtAbout(outcome);
+      if (doubt) fail(doubt);
+      else reply.resolve(result === 'held');
+    };
+    return { name, verb: 'renew', script, first, others, mayGrant, succeed, fail };
+  }
+
+  release(ticket: Ticket, how: Release, reply: Reply<true | Busy>): void {
+    const { id, name, mode } = ticket;
+    if (this.#beating.size > 0) this.#beating.delete(id);
+    // The shortcut cannot keep a name taken for `once`.
+    const isPlain = how.token !== undefined && mode.kind === 'exclusive' && !how.keepMs;
+    const first = isPlain ? this.#ownerOf(ticket, how.token) : id;
+    const others = how.keepMs ? [`${how.keepMs}`] : [];
+    const succeed = (result: string, { recovery }: Outcome): void => {
+      const held = result === 'released' || (recovery && wasAlone(ticket, how, result));
+      if (held && how.keepMs) this.sender.kept(ticket, how);
+      reply.resolve(held || { ...decodeBusy(name, result), outage: recovery?.error });
+    };
+    const fail = (error: Error): void => reply.reject(error);
+    const verb = 'release';
+    this.sender.send({ name, verb, script: verb, first, others, mayGrant: false, succeed, fail });
+  }
+
+  async move(fromId: string, to: Ticket, token: number): Promise<boolean> {
+    const args = [this.#ownerOf(to, token), fromId, `${to.leaseMs}`, to.exported ? 'export' : 'resume'];
+    const [result, outcome] = await this.run<string>(to.name, 'move', args, true).catch((error: Error) => {
+      this.sender.mayArriveLate(to);
+      throw error;
+    });
+    if (result === 'recovering') throw outcome.recovery!.error;
+    const doubt = result === 'held' && doubtAbout(outcome);
+    if (doubt) throw doubt;
+    return result === 'held';
+  }
+
+  /** One of the rare operations, whose result is passed on as it is. */
+  run<T>(name: string, verb: string, args: string[] = [], mayGrant = false): Promise<[T, Outcome]> {
+    const [first = '', ...others] = args;
+    return new Promise((resolve, fail) => {
+      const succeed = (result: T, outcome: Outcome): void => resolve([result, outcome]);
+      this.sender.send({ name, verb, script: 'general', first, others, mayGrant, succeed, fail });
+    });
+  }
+
+  /** A cheap form of a waiter's repeated acquire. If it does not apply, as for any semaphore, the full one follows. */
+  #heartbeatFor(asked: Operation, { kind }: Mode): Operation {
+    const { name, first: id } = asked;
+    this.#beating.add(id);
+    const succeed = (result: string, outcome: Outcome): void => {
+      // If a release has overtaken it, an acquire would bring the ticket back.
+      if (!this.#beating.delete(id)) asked.succeed(`queued ${HEARTBEAT_MS}` as never, outcome);
+      else if (result === 'ask') this.sender.send(asked);
+      else asked.succeed(result as never, outcome);
+    };
+    const fail = (error: Error): void => (this.#beating.delete(id), asked.fail(error));
+    const first = kind === 'permits' ? '' : id;
+    return { name, verb: 'heartbeat', script: 'batch', first, others: [], mayGrant: false, succeed, fail };
+  }
+
+  #identityOf({ label }: Ticket): string {
+    return label === undefined ? this.#identity : encodeIdentity(label);
+  }
+
+  #ownerOf(ticket: Ticket, token: number): string {
+    return `${ticket.id} ${token} ${encodeMode(ticket.mode)} ${this.#identityOf(ticket)}`;
+  }
+}
+
+/** A hold that the server has forgotten was alone, unless a client that took the server for sound has got in. */
+function wasAlone({ name, mode }: Ticket, { token }: Release, busy: string): boolean {
+  if (token === undefined) return false;
+  const { holder } = decodeBusy(name, busy);
+  const isLater = holder !== undefined && (holder.token ?? Infinity) > token;
+  return !isLater || (holder.mode === mode.kind && mode.kind !== 'exclusive');
+}

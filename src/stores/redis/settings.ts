@@ -1,0 +1,17 @@
+import type { StoreClient } from '../store';
+import type { Keys } from './protocol/keys';
+
+export interface StoreOptions {
+  readonly prefix: string;
+  readonly watchdogMs: number;
+  readonly replicas: number | undefined;
+  readonly grace: boolean;
+  readonly acceptEviction: boolean;
+}
+
+/** What every room of one store may read. */
+export interface Settings extends StoreOptions, StoreClient {
+  readonly keys: Keys;
+  /** For how long a connection may be silent. */
+  readonly stallMs: number;
+}
