@@ -20,8 +20,6 @@ import { EXCLUSIVE, permitsOf, SHARED, type Mode } from './modes';
 import { DeadlockWatch } from './observe/deadlock-watch';
 import { LockEmitter } from './observe/emitter';
 import { HandleWatch } from './observe/handle-watch';
-import { LongWaits } from './observe/long-waits';
-import { Unawaited } from './observe/unawaited';
 import {
   checkBody,
   checkCommonOptions,
@@ -62,11 +60,9 @@ export class LockClient extends LockEmitter implements Locks {
     this.#runtime = {
       leases,
       events: this,
-      handles: new HandleWatch(this.warn),
-      deadlocks: new DeadlockWatch(leases, this.warn),
-      longWaits: new LongWaits(leases, this.warn),
+      handles: new HandleWatch(this),
+      deadlocks: new DeadlockWatch(leases, this),
       defaults: settings.defaults,
-      unawaited: new Unawaited(this.warn),
     };
   }
 

@@ -66,19 +66,17 @@ export class NamedLatch implements CountDownLatch {
     checkNoMore('wait', arguments[1]);
     checkKeys(options, ['waitMs', 'signal']);
     const { waitMs = this.#defaultWaitMs, signal } = readLockOptions(options, undefined);
-    const { latchWakeups } = this.#leases;
+    const closing = this.#leases.closing.signal;
     signal?.throwIfAborted();
-    if (latchWakeups.isClosed) throw new LockClosedError(this.name);
+    if (closing.aborted) throw new LockClosedError(this.name);
 
     const stop = new AbortController();
-    const unlisten = signal && onAbort(signal, () => stop.abort(signal.reason));
-    const leave = latchWakeups.join(() => stop.abort(new LockClosedError(this.name)));
-    try {
-      await this.#untilZero(new WaitBudget(waitMs, stop.signal));
-    } finally {
-      leave();
-      unlisten?.();
-    }
+    const listeners = [
+      signal && onAbort(signal, () => stop.abort(signal.reason)),
+      onAbort(closing, () => stop.abort(new LockClosedError(this.name))),
+    ];
+    const waiting = this.#leases.keepAliveFor(this.#untilZero(new WaitBudget(waitMs, stop.signal)));
+    await waiting.finally(() => listeners.forEach((unlisten) => unlisten?.()));
   }
 
   async #untilZero(budget: WaitBudget): Promise<void> {

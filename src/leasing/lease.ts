@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { LockLostError, LockNotHeldError, LockUsageError, type LossReason } from '../errors';
-import { forward, type Busy, type Grant, type Ticket } from '../stores/store';
+import type { Busy, Grant, Ticket } from '../stores/store';
 import { atMost, backgroundTimeout, inRootContext } from '../timers';
 import type { Services } from './services';
 import type { Request } from './retry';
@@ -23,25 +23,12 @@ export function discard({ store }: Services, ticket: Ticket): Promise<unknown> {
 }
 
 /** Moves a hold to another ticket. Returns the earliest time, on the client's clock, at which it can expire. */
-export function move(
-  { store, retrier, clock, unavailableMs }: Services,
-  fromId: string,
-  to: Ticket,
-  token: number,
-): Promise<number> {
+export async function move(services: Services, fromId: string, to: Ticket, token: number): Promise<number> {
+  const { store, retrier, clock, unavailableMs } = services;
   let sentAt = 0;
-  return new Promise((resolve, reject) => {
-    retrier.start<boolean>({
-      name: to.name,
-      limitMs: unavailableMs,
-      attempt: (reply) => {
-        sentAt = clock.now();
-        forward(store.move(fromId, to, token), reply);
-      },
-      answered: (held) => (held ? resolve(sentAt + to.leaseMs) : reject(new LockLostError(to.name, 'gone'))),
-      failed: reject,
-    });
-  });
+  const attempt = (): Promise<boolean> => ((sentAt = clock.now()), store.move(fromId, to, token));
+  if (await retrier.ask(to.name, unavailableMs, attempt)) return sentAt + to.leaseMs;
+  throw new LockLostError(to.name, 'gone');
 }
 
 /** Whoever is using a lease. It is told once when that ends, with an error if the lock was lost. */

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { LockClosedError, LockLostError } from '../errors';
 import { EXCLUSIVE, type Mode } from '../modes';
-import { forward, HEARTBEAT_MS } from '../stores/store';
+import { HEARTBEAT_MS } from '../stores/store';
 import type { Store, StoreClient, StoreListener, Ticket } from '../stores/store';
 import { atMost, backgroundTimeout, whileMoving } from '../timers';
 import { LatchWakeups } from './latch-wakeups';
@@ -15,13 +15,13 @@ import { Retrier } from './retry';
 import { Wait, type Terms, type WaitListener } from './wait';
 import { renewAll, startWatchdog } from './watchdog';
 
-/** One name in one mode. */
-export interface Wanted {
+/** One name in one mode. A multi-lock has several; every other lock has one. */
+export interface Member {
   readonly name: string;
   readonly mode: Mode;
   /** Whether local callers may pass one lease along. */
   readonly relays?: boolean;
-  /** Set for a side of a read/write lock. */
+  /** Set for a side of a read/write lock: the only holders that its queries are about. */
   readonly side?: Mode['kind'];
 }
 
@@ -30,6 +30,8 @@ export class LeaseManager {
   readonly id = randomBytes(9).toString('base64url');
   readonly store: Store;
   readonly latchWakeups = new LatchWakeups();
+  /** Aborts when `close` begins. */
+  readonly closing = new AbortController();
   readonly #services: Services;
   readonly #relays: Relays = new Map();
   readonly #watchdog: NodeJS.Timeout;
@@ -37,7 +39,7 @@ export class LeaseManager {
   #sequence = 1;
   /** Starts high, so that a query never has the same number as a ticket. */
   #querySequence = 2 ** 52;
-  #state: 'open' | 'draining' | 'closed' = 'open';
+  #isClosed = false;
 
   constructor(openStore: (client: StoreClient) => Store, label: string | undefined, settings: Settings) {
     const store = (this.store = openStore({ id: this.id, label, listener: this.#listener(settings) }));
@@ -55,8 +57,8 @@ export class LeaseManager {
     this.#heartbeat = backgroundTimeout(() => this.#beat(), HEARTBEAT_MS);
   }
 
-  acquire({ name, mode, relays, side }: Wanted, terms: Terms, listener: WaitListener): void {
-    if (this.#state !== 'open') return listener.failed(new LockClosedError(name));
+  acquire({ name, mode, relays, side }: Member, terms: Terms, listener: WaitListener): void {
+    if (this.closing.signal.aborted) return listener.failed(new LockClosedError(name));
     if (terms.budget.signal?.aborted) return listener.failed(terms.budget.signal.reason);
     const sequence = this.#sequence++;
     const id = this.#idOf(sequence, side);
@@ -81,12 +83,12 @@ export class LeaseManager {
 
   /** Takes over the exported hold that has `formerId`. */
   async resume(
-    { name, mode, side }: Wanted,
+    { name, mode, side }: Member,
     formerId: string,
     token: number,
     terms: Omit<Terms, 'budget'>,
   ): Promise<Lease> {
-    if (this.#state !== 'open') throw new LockClosedError(name);
+    if (this.closing.signal.aborted) throw new LockClosedError(name);
     const services = this.#services;
     const pending = { sequence: this.#sequence++ };
     const leaseMs = terms.leaseMs ?? services.watchdogMs;
@@ -104,7 +106,7 @@ export class LeaseManager {
         grant,
         expiresAt,
       );
-      if (this.#state !== 'open') throw new LockClosedError(name);
+      if (this.closing.signal.aborted) throw new LockClosedError(name);
       if (lease.leftMs <= 0) throw new LockLostError(name, 'expired');
       lease.begin(false);
       // After a slow answer, the lease may not last until the watchdog's next round.
@@ -125,28 +127,24 @@ export class LeaseManager {
 
   /** Repeats a request that needs no ticket until it is answered. */
   query<T>(name: string, attempt: (store: Store) => Promise<T>, budget?: WaitBudget): Promise<T> {
-    if (this.#state === 'closed') return Promise.reject(new LockClosedError(name));
-    const { registry, retrier, unavailableMs } = this.#services;
+    if (this.#isClosed) return Promise.reject(new LockClosedError(name));
+    const { retrier, unavailableMs } = this.#services;
     const limitMs = budget?.answerMs(unavailableMs) ?? unavailableMs;
     // The answer should show all of this client's own waiters.
     this.#relays.get(name)?.askAll();
-    const query = { sequence: this.#querySequence++ };
-    registry.add(query);
-    return new Promise<T>((answered, failed) => {
-      retrier.start({
-        name,
-        limitMs,
-        attempt: (reply) => forward(attempt(this.store), reply),
-        answered,
-        failed,
-      });
-    }).finally(() => registry.delete(query));
+    return this.keepAliveFor(retrier.ask(name, limitMs, () => attempt(this.store)));
+  }
+
+  /** For work that has no ticket. `close` waits for it too. */
+  keepAliveFor<T>(work: Promise<T>): Promise<T> {
+    const entry = { sequence: this.#querySequence++ };
+    this.#services.registry.add(entry);
+    return work.finally(() => this.#services.registry.delete(entry));
   }
 
   async close(drainMs: number): Promise<void> {
     const { registry, retrier } = this.#services;
-    this.#state = 'draining';
-    this.latchWakeups.close();
+    this.closing.abort();
     // Last first. Otherwise each wait would ask the store when the one ahead of it is cancelled.
     for (const wait of registry.all(Wait).sort((a, b) => b.sequence - a.sequence))
       wait.cancel(new LockClosedError(wait.ticket.name));
@@ -155,7 +153,7 @@ export class LeaseManager {
     await Promise.all(registry.all(Lease).map((lease) => lease.giveUp('closed')));
     await whileMoving(registry.whenEmpty(), () => registry.size);
 
-    this.#state = 'closed';
+    this.#isClosed = true;
     retrier.failAll((name) => new LockClosedError(name));
     clearInterval(this.#watchdog);
     clearTimeout(this.#heartbeat);
@@ -170,6 +168,7 @@ export class LeaseManager {
     const stretch = Math.min(Math.max(lines.size / 60_000, 1), 1.6);
     this.#heartbeat = backgroundTimeout(() => this.#beat(), HEARTBEAT_MS * stretch);
     for (const line of lines.values()) line.first?.ask('heartbeat');
+    this.latchWakeups.wakeAll();
   }
 
   /** Whether the store keeps this ticket as the writer of a read/write lock, and not as a plain lock. */
@@ -177,7 +176,7 @@ export class LeaseManager {
     return this.store.writerMark !== undefined && id.endsWith(this.store.writerMark);
   }
 
-  #idOf(sequence: number, side: Wanted['side']): string {
+  #idOf(sequence: number, side: Member['side']): string {
     return `${this.id}:${sequence.toString(36)}${(side === 'exclusive' && this.store.writerMark) || ''}`;
   }
 

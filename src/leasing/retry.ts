@@ -1,6 +1,6 @@
 import { Node, Yallist } from 'yallist';
 import { LockUnavailableError } from '../errors';
-import { mayHaveRun, StoreError, type Reply } from '../stores/store';
+import { forward, mayHaveRun, StoreError, type Reply } from '../stores/store';
 import { backgroundInterval } from '../timers';
 
 const TICK_MS = 50;
@@ -122,6 +122,13 @@ export class Retrier {
   start<T>(task: Task<T>): Request<T> {
     this.#timer ??= backgroundInterval(() => this.#tick(), TICK_MS);
     return new Request(task, this.#open, this.#progress);
+  }
+
+  /** `start`, for a request that is a promise. */
+  ask<T>(name: string, limitMs: number, attempt: () => Promise<T>): Promise<T> {
+    return new Promise((answered, failed) =>
+      this.start({ name, limitMs, attempt: (reply) => forward(attempt(), reply), answered, failed }),
+    );
   }
 
   failAll(errorFor: (name: string) => Error): void {

@@ -17,8 +17,8 @@ const MAX_SPENT_GRANTS = 5;
 export interface Terms {
   readonly budget: WaitBudget;
   /** A fixed lease. */
-  readonly leaseMs: number | undefined;
-  readonly label: string | undefined;
+  readonly leaseMs?: number;
+  readonly label?: string;
 }
 
 /** How the caller hears back. Exactly one of `granted`, `refused` and `failed` is called. */

@@ -1,15 +1,17 @@
 import { LockTimeoutError } from '../errors';
-import type { LeaseManager, Wanted } from '../leasing/manager';
+import type { LeaseManager, Member } from '../leasing/manager';
 import type { Terms } from '../leasing/wait';
-import type { ModeKind } from '../state';
 import type { DeadlockWatch } from '../observe/deadlock-watch';
 import type { LockEmitter } from '../observe/emitter';
 import type { HandleWatch } from '../observe/handle-watch';
-import type { LongWaits } from '../observe/long-waits';
-import type { Unawaited } from '../observe/unawaited';
 import type { Context } from '../ownership/context';
 import type { Caller, Section } from '../ownership/section';
 import type { Busy } from '../stores/store';
+
+export type { Member };
+
+/** What a multi-lock's wait is cancelled with when the members that it has gathered are part of a deadlock. */
+export const BACK_OFF = Symbol('back off');
 
 /** What all locks of one client share. */
 export interface Runtime {
@@ -17,15 +19,7 @@ export interface Runtime {
   readonly events: LockEmitter;
   readonly handles: HandleWatch;
   readonly deadlocks: DeadlockWatch;
-  readonly longWaits: LongWaits;
-  readonly unawaited: Unawaited;
   readonly defaults: { readonly waitMs: number; readonly maxHoldMs: number };
-}
-
-/** A multi-lock has several members; every other lock has one. */
-export interface Member extends Wanted {
-  /** For one side of a read/write lock: the only holders that its queries are about. */
-  readonly side?: ModeKind;
 }
 
 /** One call of a lock's method. */

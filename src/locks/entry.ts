@@ -1,12 +1,13 @@
 import { LockUsageError } from '../errors';
 import type { Wait } from '../leasing/wait';
 import type { Mode } from '../modes';
+import { watchLongWait } from '../observe/long-waits';
 import { Report } from '../observe/reports';
 import { sectionsIn, positionOf } from '../ownership/context';
 import { Owner } from '../ownership/owner';
 import type { HeldMark } from '../ownership/scope';
 import { Section } from '../ownership/section';
-import { Refusal, type Call, type Member, type Runtime } from './call';
+import { BACK_OFF, Refusal, type Call, type Member, type Runtime } from './call';
 
 /** Whether another branch's `lock()` is in the way of a call. Readers may share. */
 export function isRival(mark: HeldMark | undefined, mode: Mode): boolean {
@@ -107,15 +108,11 @@ function outlives(parent: Section, mode: Mode, { style, context }: Call): boolea
 }
 
 /** Arms the warnings and the deadlock search for a wait that may get long. Returns the function that stops them. */
-function watch(
-  { leases, handles, deadlocks, longWaits }: Runtime,
-  name: string,
-  waiting: Wait | Section,
-  call: Call,
-): () => void {
+function watch(runtime: Runtime, name: string, waiting: Wait | Section, call: Call): () => void {
   const { context, gathered = [] } = call;
-  const timers = [handles.watch(name), longWaits.watch(name, call.budget)];
+  const timers = [runtime.handles.watch(name), watchLongWait(runtime, name, call.budget)];
   const mayHold = context !== undefined || gathered.length > 0;
-  const stop = mayHold ? deadlocks.watch(waiting, () => sectionsIn(context, leases), gathered) : undefined;
-  return () => (timers.forEach(clearTimeout), stop?.());
+  const held = (): Section[] => sectionsIn(context, runtime.leases);
+  const stop = mayHold && runtime.deadlocks.watch(waiting, held, gathered, () => waiting.cancel(BACK_OFF));
+  return () => (timers.forEach(clearTimeout), stop && stop());
 }

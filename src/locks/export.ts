@@ -3,7 +3,7 @@
 import { createHash, randomBytes } from 'node:crypto';
 import type { ResumeOptions } from '../api/options';
 import { LockUsageError } from '../errors';
-import type { Wanted } from '../leasing/manager';
+import type { Member } from '../leasing/manager';
 import { EXCLUSIVE, permitsOf, SHARED, type Mode } from '../modes';
 import { Report } from '../observe/reports';
 import { checkName, checkText } from '../options';
@@ -42,7 +42,7 @@ function encode(entries: Entry[]): string {
 }
 
 /** The last part is a checksum, so that a damaged text is not mistaken for a lost lock. */
-function decode(text: string): (Wanted & { token: number })[] {
+function decode(text: string): (Member & { token: number })[] {
   const [format, secret, members = ''] = text.split('.', 3);
   const body = `${format}.${secret}.${members}`;
   let cause: unknown;

@@ -4,8 +4,7 @@ import { abandon, settleAll } from '../ownership/leaving';
 import { Section } from '../ownership/section';
 import { Recovering } from '../stores/store';
 import { backgroundInterval } from '../timers';
-import { BACK_OFF } from '../observe/deadlock-watch';
-import { Refusal, type Call, type Entered, type Member, type Runtime } from './call';
+import { BACK_OFF, Refusal, type Call, type Entered, type Member, type Runtime } from './call';
 import { enterOrKeep } from './until-end';
 
 const MAX_LOSSES = 3;

@@ -2,6 +2,7 @@ import type { Body, Hold, LockHandle } from '../api/lock';
 import type { ExportOptions } from '../api/options';
 import { LockNotHeldError } from '../errors';
 import { WaitBudget } from '../leasing/wait-budget';
+import { warnOfUnawaited } from '../observe/unawaited';
 import { checkBody, checkInteger, checkKeys, checkNoMore, checkResult } from '../options';
 import { currentContext, runInSections, stepOutOf } from '../ownership/context';
 import { abandon, settleAll } from '../ownership/leaving';
@@ -55,15 +56,10 @@ function jointSignal(sections: readonly Section[]): AbortSignal {
 }
 
 function checkOpen(sections: readonly Section[]): void {
-  const closed = sections.find(({ open }) => !open);
-  if (closed)
-    throw (
-      closed.owner.lost ??
-      new LockNotHeldError(
-        closed.owner.name,
-        closed.owner.lease.isExported ? 'has been exported.' : 'has been released.',
-      )
-    );
+  const owner = sections.find(({ open }) => !open)?.owner;
+  if (!owner) return;
+  const problem = owner.lease.isExported ? 'has been exported.' : 'has been released.';
+  throw owner.lost ?? new LockNotHeldError(owner.name, problem);
 }
 
 /** Runs a body in the sections, once they are entered, and leaves them. The body's own error wins over a loss. */
@@ -86,9 +82,9 @@ export async function runBody<T>(
   return value;
 }
 
-function leaveAll({ unawaited, handles }: Runtime, sections: Section[]): Promise<void> {
+function leaveAll({ events, handles }: Runtime, sections: Section[]): Promise<void> {
   if (sections.length === 1 && !sections[0]!.runningChild) return sections[0]!.leave();
-  unawaited.check(sections);
+  warnOfUnawaited(events, sections);
   return settleAll(
     sections.map((section) => {
       const timer = section.runningChild && handles.watch(section.owner.name);
@@ -100,7 +96,7 @@ function leaveAll({ unawaited, handles }: Runtime, sections: Section[]): Promise
 export class Handle extends SectionsHold implements LockHandle {
   readonly #runtime: Runtime;
   readonly #sections: readonly Section[];
-  #released: Promise<void> | undefined;
+  #released: Promise<unknown> | undefined;
 
   constructor(runtime: Runtime, sections: readonly Section[]) {
     super(sections);
@@ -110,7 +106,7 @@ export class Handle extends SectionsHold implements LockHandle {
   }
 
   readonly release = (): Promise<void> => {
-    if (this.#released) return this.#released.catch(() => {});
+    if (this.#released) return Promise.allSettled([this.#released]).then(() => {});
     const context = currentContext();
     const leaving = this.#sections.map((section) => {
       this.#runtime.handles.remove(section.owner);
@@ -126,12 +122,7 @@ export class Handle extends SectionsHold implements LockHandle {
     const leaseMs = checkInteger('leaseMs', options?.leaseMs, 1);
     checkOpen(this.#sections);
     checkExportable(this.#sections);
-    const exporting = exportSections(this.#runtime, this.#sections, leaseMs);
-    this.#released = exporting.then(
-      () => {},
-      () => {},
-    );
-    return exporting;
+    return (this.#released = exportSections(this.#runtime, this.#sections, leaseMs));
   };
 
   readonly run = async <T>(body: Body<T>, extra?: unknown): Promise<T> => {
@@ -144,9 +135,7 @@ export class Handle extends SectionsHold implements LockHandle {
       context: currentContext(),
       reentrant: true,
       budget: new WaitBudget(Infinity, undefined),
-      leaseMs: undefined,
       maxHoldMs: Infinity,
-      label: undefined,
     };
     const turns: Section[] = [];
     try {

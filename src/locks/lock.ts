@@ -32,11 +32,7 @@ export class NamedLock implements Lock {
     try {
       checkBody('withLock', body);
       checkNoMore('withLock', arguments[2]);
-      return runBody(
-        this.runtime,
-        enterAll(this.runtime, this.#call('callback', body, options, this.runtime.defaults.waitMs)),
-        body,
-      );
+      return runBody(this.runtime, enterAll(this.runtime, this.#call('callback', body, options)), body);
     } catch (error) {
       return Promise.reject(error);
     }
@@ -52,10 +48,7 @@ export class NamedLock implements Lock {
 
   async acquire(options?: SemaphoreOptions): Promise<LockHandle> {
     checkNoMore('acquire', arguments[1]);
-    const entered = await enterAll(
-      this.runtime,
-      this.#call('handle', 'acquire()', options, this.runtime.defaults.waitMs),
-    );
+    const entered = await enterAll(this.runtime, this.#call('handle', 'acquire()', options));
     return new Handle(this.runtime, sectionsOf(entered));
   }
 
@@ -67,10 +60,7 @@ export class NamedLock implements Lock {
 
   async lock(options?: SemaphoreOptions): Promise<void> {
     checkNoMore('lock', arguments[1]);
-    const refusal = await lockInScope(
-      this.runtime,
-      this.#call('scope', 'lock()', options, this.runtime.defaults.waitMs),
-    );
+    const refusal = await lockInScope(this.runtime, this.#call('scope', 'lock()', options));
     if (refusal) throw refusal.toError();
   }
 
@@ -152,11 +142,12 @@ export class NamedLock implements Lock {
     );
   }
 
+  /** @param waitMs The default. */
   #call(
     style: Call['style'],
     caller: Caller,
-    options: SemaphoreOptions | undefined,
-    defaultWaitMs: number,
+    options?: SemaphoreOptions,
+    waitMs = this.runtime.defaults.waitMs,
   ): Call {
     const first = this.members[0]!;
     const { capacity } = first.mode;
@@ -170,7 +161,7 @@ export class NamedLock implements Lock {
       caller: read?.label === undefined ? caller : quote(read.label),
       context: currentContext(),
       reentrant: read?.reentrant ?? true,
-      budget: new WaitBudget(read?.waitMs ?? defaultWaitMs, read?.signal),
+      budget: new WaitBudget(read?.waitMs ?? waitMs, read?.signal),
       leaseMs: read?.leaseMs,
       maxHoldMs: read?.maxHoldMs ?? this.runtime.defaults.maxHoldMs,
       label: read?.label,

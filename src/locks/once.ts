@@ -22,7 +22,6 @@ export async function runOnce<T>(
     context: undefined,
     reentrant: true,
     budget: new WaitBudget(0, undefined),
-    leaseMs: undefined,
     maxHoldMs,
     label,
   };

@@ -1,12 +1,13 @@
 // The call style of lock() and unlock() inside runAsOwner.
 import { LockNotHeldError, LockUsageError } from '../errors';
 import type { ModeKind } from '../state';
+import { warnOfUnawaited } from '../observe/unawaited';
 import { checkResult } from '../options';
 import {
   currentContext,
   keyOf,
   markCaller,
-  runInScope,
+  runWith,
   positionOf,
   stepOutOf,
   type Context,
@@ -26,7 +27,7 @@ export async function runAsOwner<T>(fn: () => T | PromiseLike<T>): Promise<T> {
   const scope = new Scope(currentContext()?.scope);
   let value: T;
   try {
-    value = checkResult(await runInScope(scope, fn));
+    value = checkResult(await runWith({ scope }, fn));
   } catch (error) {
     await abandon(scope.close());
     throw error;
@@ -124,7 +125,7 @@ export async function unlockInScope(runtime: Runtime, members: readonly Member[]
     stepOutOf(context, mark.section);
   }
   const sections = marks.map(({ section }) => section);
-  runtime.unawaited.check(sections);
+  warnOfUnawaited(runtime.events, sections);
   await settleAll(sections.map((section) => section.leave()));
   if (overlapped)
     throw parallelCall(overlapped.section.owner.name, 'was unlocked while another branch was still inside');

@@ -3,7 +3,7 @@
 import { LockUsageError } from '../errors';
 import { areCompatible } from '../modes';
 import { checkResult } from '../options';
-import { currentContext, keyOf, runWithKeeper, positionOf } from '../ownership/context';
+import { currentContext, keyOf, runWith, positionOf } from '../ownership/context';
 import { Keeper } from '../ownership/keeper';
 import { Section } from '../ownership/section';
 import { Refusal, type Call, type Member, type Runtime } from './call';
@@ -14,7 +14,7 @@ export async function holdUntilEnd<T>(fn: (held: { signal: AbortSignal }) => T |
   const { signal } = keeper;
   let value: T;
   try {
-    value = checkResult(await runWithKeeper(keeper, () => fn({ signal })));
+    value = checkResult(await runWith({ keeper }, () => fn({ signal })));
   } catch (error) {
     await keeper.release().catch(() => {});
     throw error;

@@ -1,4 +1,3 @@
-import type { Warn } from '../events';
 import type { LeaseManager } from '../leasing/manager';
 import { WaitBudget } from '../leasing/wait-budget';
 import type { Wait } from '../leasing/wait';
@@ -7,7 +6,7 @@ import type { Section } from '../ownership/section';
 import type { HoldReference, NamedLockState } from '../state';
 import { backgroundInterval, backgroundTimeout } from '../timers';
 import { describeDeadlock, findDeadlocks, type Deadlock } from './deadlocks';
-import { WarnOnce } from './warn-once';
+import type { LockEmitter } from './emitter';
 import { TurnGraph, type Blocked } from './turn-graph';
 
 export const SLOW_MS = 3000;
@@ -17,41 +16,41 @@ const SEARCHES = 2;
 const GATHER_MS = 250;
 const OWNERS_IN_WARNING = 10;
 
-/** What a multi-lock's wait is cancelled with when the members it has gathered are part of a deadlock. */
-export const BACK_OFF = Symbol('back off');
-
 interface Suspect extends Blocked {
-  readonly waiting: Wait | Section;
+  /** Called in place of the warning if a cycle runs through what its multi-lock has gathered. */
+  readonly onYield: () => void;
   /** Ends the ticket that shows a stuck turn in the store. */
   standIn?: AbortController;
 }
 
 /** Looks for a cycle when a caller that holds something has waited long, for a lock or for a turn. */
 export class DeadlockWatch {
-  readonly #leases: LeaseManager;
-  readonly #warn: Warn;
   readonly #slow = new Map<string, Suspect>();
   /** Those that the next search is for. */
   #due = new Set<Suspect>();
   #searching = false;
-  readonly #news = new WarnOnce();
 
-  constructor(leases: LeaseManager, warn: Warn) {
-    this.#warn = warn;
-    this.#leases = leases;
-  }
+  constructor(
+    private readonly leases: LeaseManager,
+    private readonly events: LockEmitter,
+  ) {}
 
   /**
    * Call when a wait begins. Returns what to call when it ends.
    * @param held The sections that the caller is in.
    * @param gathered What its multi-lock has so far, and could give back.
    */
-  watch(waiting: Wait | Section, held: () => Section[], gathered: readonly Section[]): () => void {
+  watch(
+    waiting: Wait | Section,
+    held: () => Section[],
+    gathered: readonly Section[],
+    onYield: () => void,
+  ): () => void {
     const isTurn = !('ticket' in waiting);
     const id = isTurn ? `turn ${waiting.openedAt}` : waiting.ticket.id;
     const suspect: Suspect = {
       id,
-      waiting,
+      onYield,
       turn: isTurn ? waiting : undefined,
       held: [],
       gathered,
@@ -102,7 +101,7 @@ export class DeadlockWatch {
         waiter.holding.some(({ id, provisional }) => provisional && id === holder.id),
       );
       const ours = yielding.map(({ waiter }) => this.#slow.get(waiter.id)).find(Boolean);
-      if (yielding.length > 0) ours?.waiting.cancel(BACK_OFF);
+      if (yielding.length > 0) ours?.onYield();
       else this.#report(graph.inRealNames(cycle));
     }
   }
@@ -115,11 +114,11 @@ export class DeadlockWatch {
         suspect.standIn ??= this.#showInStore(suspect.turn, { name: holder.name, id: holder.id });
     }
     const holders = deadlock.map(({ holder }) => holder.id).sort();
-    if (ours.length === 0 || !this.#news.isNew(holders.join())) return;
+    if (ours.length === 0 || !this.events.warnOnce.isNew('DEADLOCK', holders.join())) return;
     const more = deadlock.length - OWNERS_IN_WARNING;
     const owners = describeDeadlock(deadlock.slice(0, OWNERS_IN_WARNING));
     const rest = more > 0 ? `; and ${more} more, which \`redis-baton top\` lists` : '';
-    this.#warn(
+    this.events.warn(
       'DEADLOCK',
       `Deadlock: ${owners}${rest}. Take locks in one order, or together with getMultiLock.`,
       ours[0]!.waiter.name,
@@ -130,12 +129,8 @@ export class DeadlockWatch {
   #showInStore({ owner, mode }: Section, holding: HoldReference): AbortController {
     const controller = new AbortController();
     const whole = mode.kind === 'permits' ? permitsOf(mode.capacity, mode.capacity) : EXCLUSIVE;
-    const terms = {
-      budget: new WaitBudget(Infinity, controller.signal),
-      leaseMs: undefined,
-      label: undefined,
-    };
-    this.#leases.acquire({ name: owner.name, mode: whole }, terms, {
+    const terms = { budget: new WaitBudget(Infinity, controller.signal) };
+    this.leases.acquire({ name: owner.name, mode: whole }, terms, {
       queued: (wait) => wait.declare([holding]),
       granted: (lease) => void lease.release().catch(() => {}),
       refused: () => {},
@@ -146,7 +141,7 @@ export class DeadlockWatch {
 
   /** These locks, those that their waiters hold, and so on. */
   async #inspectBackFrom(start: string[]): Promise<NamedLockState[]> {
-    const { store } = this.#leases;
+    const { store } = this.leases;
     const states = new Map<string, NamedLockState>();
     for (let names = start; names.length > 0;) {
       const unseen = [...new Set(names)].filter((name) => !states.has(name));

@@ -1,8 +1,9 @@
 import { format } from 'node:util';
 import { EventEmitter } from 'eventemitter3';
-import { LockWarning, type LockEvents, type Warn, type WarningCode } from '../events';
+import { LockWarning, type LockEvents, type Warn } from '../events';
 import { checkFunction } from '../options';
 import { inRootContext } from '../timers';
+import { WarnOnce } from './warn-once';
 
 type Name = keyof LockEvents;
 type Listener<E extends Name> = EventEmitter.EventListener<LockEvents, E>;
@@ -16,7 +17,7 @@ function emitOnProcess({ message, name, code }: LockWarning): void {
 /** An emitter whose listeners can harm no lock: they run outside any owner, and what they throw becomes a warning. */
 export class LockEmitter extends EventEmitter<LockEvents> {
   readonly #guards: Partial<Record<Name, WeakMap<object, AnyListener>>> = {};
-  readonly #given = new Set<WarningCode>();
+  readonly warnOnce = new WarnOnce();
 
   override on<E extends Name>(event: E, listener: Listener<E>, context?: unknown): this {
     return super.on(event, this.#guarded(event, listener), context);
@@ -45,10 +46,7 @@ export class LockEmitter extends EventEmitter<LockEvents> {
 
   /** @internal A warning about the set-up, and not about one lock, is given once. */
   readonly warn: Warn = (code, message, lockName) => {
-    if (lockName === undefined && code !== 'LISTENER_THREW') {
-      if (this.#given.has(code)) return;
-      this.#given.add(code);
-    }
+    if (lockName === undefined && code !== 'LISTENER_THREW' && !this.warnOnce.isNew(code)) return;
     const warning = new LockWarning(code, message, lockName);
     if (!this.emit('warning', warning)) emitOnProcess(warning);
   };

@@ -1,19 +1,14 @@
-import type { Warn } from '../events';
 import type { Owner } from '../ownership/owner';
 import { quote } from '../printable';
 import { backgroundTimeout } from '../timers';
 import { SLOW_MS } from './deadlock-watch';
-import { WarnOnce } from './warn-once';
+import type { LockEmitter } from './emitter';
 
 /** Explains a long wait behind a handle of the same client, whose holder may be the one who waits. */
 export class HandleWatch {
-  readonly #warn: Warn;
   readonly #handles = new Map<string, Set<Owner>>();
-  readonly #news = new WarnOnce();
 
-  constructor(warn: Warn) {
-    this.#warn = warn;
-  }
+  constructor(private readonly events: LockEmitter) {}
 
   add(owner: Owner): void {
     owner.handles++;
@@ -33,8 +28,8 @@ export class HandleWatch {
   watch(name: string): NodeJS.Timeout | undefined {
     if (!this.#handles.has(name)) return undefined;
     return backgroundTimeout(() => {
-      if (!this.#handles.has(name) || !this.#news.isNew(name)) return;
-      this.#warn(
+      if (!this.#handles.has(name) || !this.events.warnOnce.isNew('WAITING_BEHIND_HANDLE', name)) return;
+      this.events.warn(
         'WAITING_BEHIND_HANDLE',
         `A call has waited ${SLOW_MS / 1000} s for lock ${quote(name)}, which this process holds through acquire(). ` +
           'If the holder is waiting for that call, neither will finish: release the handle first, or make the ' +

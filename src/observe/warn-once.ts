@@ -1,14 +1,17 @@
+import type { WarningCode } from '../events';
+
 const REMEMBERED = 1000;
 
 /** Remembers what has been warned of, so that each thing is said once. */
 export class WarnOnce {
-  readonly #toldAt = new Map<string, number>();
+  readonly #toldAt: Partial<Record<WarningCode, Map<string, number>>> = {};
 
   /** @param since A warning from before this time is ignored. */
-  isNew(subject: string, since = -Infinity): boolean {
-    if (this.#toldAt.get(subject)! >= since) return false;
-    if (this.#toldAt.size >= REMEMBERED) this.#toldAt.clear();
-    this.#toldAt.set(subject, performance.now());
+  isNew(code: WarningCode, subject = '', since = -Infinity): boolean {
+    const toldAt = (this.#toldAt[code] ??= new Map());
+    if (toldAt.get(subject) >= since) return false;
+    if (toldAt.size >= REMEMBERED) toldAt.clear();
+    toldAt.set(subject, performance.now());
     return true;
   }
 }

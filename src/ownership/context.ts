@@ -40,12 +40,11 @@ export function runInSections<A, T>(
   return runIn(context, () => fn(argument));
 }
 
-export function runInScope<T>(scope: Scope, fn: () => T | PromiseLike<T>): Promise<T> {
-  return runIn({ ...inside(currentContext()), scope }, fn);
-}
-
-export function runWithKeeper<T>(keeper: Keeper, fn: () => T | PromiseLike<T>): Promise<T> {
-  return runIn({ ...inside(currentContext()), keeper }, fn);
+export function runWith<T>(
+  around: { scope: Scope } | { keeper: Keeper },
+  fn: () => T | PromiseLike<T>,
+): Promise<T> {
+  return runIn({ ...inside(currentContext()), ...around }, fn);
 }
 
 function inside(outer: Context | undefined, section?: Section): Context {
