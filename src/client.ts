@@ -22,7 +22,6 @@ import { LockEmitter } from './observe/emitter';
 import { HandleWatch } from './observe/handle-watch';
 import {
   checkBody,
-  checkCommonOptions,
   checkFunction,
   checkInteger,
   checkKeys,
@@ -123,9 +122,8 @@ export class LockClient extends LockEmitter implements Locks {
   override once(name: string, fn: Body<unknown>, options?: OnceOptions): this | Promise<OnceResult<unknown>> {
     // The emitter's method has the same name, and `events.once(locks, 'lost')` calls it.
     const isListener = options === undefined && EVENT_NAMES.includes(name);
-    return isListener
-      ? super.once(name as 'warning', fn as () => void)
-      : this.#runOnce(name, fn, options, arguments[3]);
+    if (isListener) return super.once(name as 'warning', fn as () => void);
+    return runOnce(this.#runtime, name, fn, options, arguments[3]);
   }
 
   async runAsOwner<T>(fn: () => T | PromiseLike<T>): Promise<T> {
@@ -165,25 +163,6 @@ export class LockClient extends LockEmitter implements Locks {
     checkKeys(options, ['drainMs']);
     const drainMs = checkInteger('drainMs', options.drainMs ?? DEFAULT_DRAIN_MS, 0);
     await (this.#closing ??= this.#runtime.leases.close(drainMs));
-  }
-
-  async #runOnce<T>(
-    name: string,
-    fn: Body<T>,
-    options: OnceOptions | undefined,
-    extra: unknown,
-  ): Promise<OnceResult<T>> {
-    const member = exclusiveMember(name);
-    checkBody('once', fn);
-    checkNoMore('once', extra);
-    checkKeys(options ?? {}, ['keepMs', 'maxHoldMs', 'label']);
-    const read = {
-      keepMs: checkInteger('keepMs', options?.keepMs, 0),
-      maxHoldMs: options!.maxHoldMs,
-      label: options!.label,
-    };
-    checkCommonOptions(read);
-    return runOnce(this.#runtime, member, fn, read);
   }
 
   #requireOrder(name: string, problem: string): void {

@@ -1,20 +1,17 @@
-interface Watchers {
-  readonly callbacks: Set<() => void>;
-  readonly listener: () => void;
+class Callbacks extends Set<() => void> {
+  readonly listener = (): void => this.forEach((each) => each());
 }
 
-const watched = new WeakMap<AbortSignal, Watchers>();
+const watched = new WeakMap<AbortSignal, Callbacks>();
 
 /**
  * Calls back when `signal` aborts, and returns the way to stop. All callbacks share one listener:
  * an EventTarget gets slow, and warns, when thousands of waiters share a signal.
  */
 export function onAbort(signal: AbortSignal, callback: () => void): () => void {
-  if (!watched.has(signal)) {
-    const callbacks = new Set<() => void>();
-    watched.set(signal, { callbacks, listener: () => callbacks.forEach((each) => each()) });
-  }
-  const { callbacks, listener } = watched.get(signal)!;
+  if (!watched.has(signal)) watched.set(signal, new Callbacks());
+  const callbacks = watched.get(signal)!;
+  const { listener } = callbacks;
   if (callbacks.size === 0) signal.addEventListener('abort', listener);
   callbacks.add(callback);
   return () => {

@@ -4,9 +4,8 @@ import type { ForceOptions } from '../index';
 import { withLocks, type ConnectionOptions } from './connect';
 import { durationFrom } from './durations';
 import { EXIT, Failure } from './failures';
-import { deleteLatch } from './latches';
 import { sanitize } from './output';
-import { inspect, list, unlock, type OutputOptions } from './queries';
+import { deleteLatch, inspect, list, unlock, type OutputOptions } from './queries';
 import { run, type RunOptions } from './run/run';
 import { top, type TopOptions } from './top';
 

@@ -1,9 +1,14 @@
 import { randomUUID } from 'node:crypto';
-import type { ForceOptions, Locks, NamedLockState } from '../index';
+import {
+  LockUsageError,
+  type ForceOptions,
+  type LatchState,
+  type Locks,
+  type NamedLockState,
+} from '../index';
 import { quote } from '../printable';
-import { inspectLatch, latchesView } from './latches';
 import { printJson, printLines } from './output';
-import { describeHolders, graceView, locksView, partiesView } from './views';
+import { describeHolders, graceView, latchesView, locksView, partiesView } from './views';
 
 export interface OutputOptions {
   json?: boolean;
@@ -48,4 +53,20 @@ export async function unlock(
   if (json) printJson({ name, unlocked, holders });
   else if (unlocked) printLines([`Unlocked ${quote(name)}, last seen held by ${describeHolders(holders)}.`]);
   else printLines([`Lock ${quote(name)} was not held${token === undefined ? '' : ` with token ${token}`}.`]);
+}
+
+/** For a name that was refused as a lock. Throws that refusal if it is no latch either. */
+async function inspectLatch(locks: Locks, name: string, refusal: unknown): Promise<LatchState> {
+  if (!(refusal instanceof LockUsageError)) throw refusal;
+  try {
+    return await locks.getCountDownLatch(name).inspect();
+  } catch (error) {
+    throw error instanceof LockUsageError ? refusal : error;
+  }
+}
+
+export async function deleteLatch(locks: Locks, name: string, { json }: OutputOptions): Promise<void> {
+  const deleted = await locks.getCountDownLatch(name).delete();
+  if (json) printJson({ name, deleted });
+  else printLines([deleted ? `Deleted latch ${quote(name)}.` : `Latch ${quote(name)} was at zero.`]);
 }

@@ -2,7 +2,6 @@ import type { Holder, LockState, NamedLockState, Party } from '../index';
 import { quote } from '../printable';
 import { describeParty } from '../state';
 import { showDuration } from './durations';
-import { latchesView } from './latches';
 import { table, type Cell } from './table';
 
 /** One row for each lock, and below them one for each latch. */
@@ -25,6 +24,14 @@ function heldView(states: readonly NamedLockState[]): string[] {
       showDuration(waiters[0]?.ageMs),
       describeHolders(holders),
     ]),
+  );
+}
+
+/** One row for each latch. */
+export function latchesView(states: readonly NamedLockState[]): string[] {
+  return table(
+    ['LATCH', 'COUNT', 'AGE', 'CLIENTS WAITING'],
+    states.map(({ name, latch }) => [name, latch!.count, showDuration(latch!.ageMs), latch!.waitingClients]),
   );
 }
 

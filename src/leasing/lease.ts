@@ -68,18 +68,17 @@ export class Lease {
   #renewal: Request | undefined;
   #updates: Set<Request> | undefined;
 
-  /** @param expiresAt On the client's clock. */
+  /** @param grant Its `expiresAt` is on the client's clock. */
   constructor(
     services: Services,
     readonly ticket: Ticket,
     readonly sequence: number,
     readonly fixed: boolean,
     readonly grant: Grant,
-    expiresAt: number,
   ) {
     this.#services = services;
     this.token = grant.token;
-    this.#deadline = deadlineOf(expiresAt, ticket.leaseMs);
+    this.#deadline = deadlineOf(grant.expiresAt, ticket.leaseMs);
   }
 
   get leftMs(): number {

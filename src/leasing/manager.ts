@@ -98,14 +98,7 @@ export class LeaseManager {
     try {
       const expiresAt = await move(services, formerId, ticket, token);
       const grant = { type: 'granted', token, turns: 1, expiresAt, standing: 'full' } as const;
-      const lease = new Lease(
-        services,
-        ticket,
-        pending.sequence,
-        terms.leaseMs !== undefined,
-        grant,
-        expiresAt,
-      );
+      const lease = new Lease(services, ticket, pending.sequence, terms.leaseMs !== undefined, grant);
       if (this.closing.signal.aborted) throw new LockClosedError(name);
       if (lease.leftMs <= 0) throw new LockLostError(name, 'expired');
       lease.begin(false);

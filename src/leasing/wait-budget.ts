@@ -33,15 +33,10 @@ export class WaitBudget {
     const { signal } = this;
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();
-      const after = (report: () => void) => (): void => (clearTimeout(timer), unlisten?.(), report());
-      const timer = this.timer(after(() => resolve(false)));
-      const unlisten =
-        signal &&
-        onAbort(
-          signal,
-          after(() => reject(signal.reason)),
-        );
-      void event.then(after(() => resolve(true)));
+      const stop = (): void => (clearTimeout(timer), unlisten?.());
+      const timer = this.timer(() => (stop(), resolve(false)));
+      const unlisten = signal && onAbort(signal, () => (stop(), reject(signal.reason)));
+      void event.then(() => (stop(), resolve(true)));
     });
   }
 

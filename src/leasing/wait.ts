@@ -2,7 +2,7 @@ import type { Node } from 'yallist';
 import { LockLostError, LockUnavailableError } from '../errors';
 import { onAbort } from '../signals';
 import type { HoldReference } from '../state';
-import type { Busy, Grant, Queued, Ticket } from '../stores/store';
+import type { Answer, Busy, Grant, Ticket } from '../stores/store';
 import { atMost } from '../timers';
 import type { Services } from './services';
 import { discard, Lease, TIDY_MS } from './lease';
@@ -89,7 +89,7 @@ export class Wait implements InLine {
     if (this.state !== 'new' && this.state !== 'queued') return void (this.#askAgain ||= !how);
     const { store, retrier } = this.#services;
     const ifBusy = !this.#inLine && this.#terms.budget.leftMs === 0 ? 'fail' : (how ?? 'queue');
-    const request = retrier.start<Grant | Queued | Busy>({
+    const request = retrier.start<Answer>({
       name: this.ticket.name,
       limitMs: this.#answerMs,
       attempt: (reply) => store.acquire(this.ticket, ifBusy, reply),
@@ -143,7 +143,7 @@ export class Wait implements InLine {
     return this.#inLine ? Math.max(unavailableMs, watchdogMs) : this.#terms.budget.answerMs(unavailableMs);
   }
 
-  #hear(answer: Grant | Queued | Busy, repeated: boolean): void {
+  #hear(answer: Answer, repeated: boolean): void {
     const { early, deaf } = this.#state as State & { is: 'asking' };
     this.#state = { is: 'queued' };
     if (answer.type === 'granted') {
@@ -178,7 +178,7 @@ export class Wait implements InLine {
     if (grant.token <= this.#forcedUpTo) return this.ask();
     const fixed = this.#terms.leaseMs !== undefined;
     const expiresAt = grant.expiresAt + this.#skippedMs;
-    const lease = new Lease(this.#services, this.ticket, this.sequence, fixed, grant, expiresAt);
+    const lease = new Lease(this.#services, this.ticket, this.sequence, fixed, { ...grant, expiresAt });
     if (grant.standing === 'full' && lease.leftMs >= this.ticket.leaseMs / 2) this.#grant(lease, false);
     else if (grant.standing === 'short' && !fixed && lease.hasHeadroom) this.#grant(lease, true);
     else this.#confirm(lease);

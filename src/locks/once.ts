@@ -4,16 +4,26 @@ import type { OnceOptions } from '../api/options';
 import { LockUnavailableError } from '../errors';
 import type { Lease } from '../leasing/lease';
 import { WaitBudget } from '../leasing/wait-budget';
-import { Refusal, type Call, type Member, type Runtime } from './call';
+import { checkBody, checkCommonOptions, checkInteger, checkKeys, checkNoMore } from '../options';
+import { Refusal, type Call, type Runtime } from './call';
 import { enter } from './entry';
 import { runBody } from './hold';
+import { exclusiveMember } from './members';
 
 export async function runOnce<T>(
   runtime: Runtime,
-  member: Member,
+  name: string,
   job: Body<T>,
-  { keepMs, maxHoldMs = runtime.defaults.maxHoldMs, label }: OnceOptions,
+  options: OnceOptions | undefined,
+  extra: unknown,
 ): Promise<OnceResult<T>> {
+  const member = exclusiveMember(name);
+  checkBody('once', job);
+  checkNoMore('once', extra);
+  checkKeys(options ?? {}, ['keepMs', 'maxHoldMs', 'label']);
+  const keepMs = checkInteger('keepMs', options?.keepMs, 0);
+  const { maxHoldMs = runtime.defaults.maxHoldMs, label } = options!;
+  checkCommonOptions({ maxHoldMs, label });
   const call: Call = {
     style: 'callback',
     members: [member],

@@ -35,13 +35,15 @@ export interface Ticket {
   readonly exported?: boolean;
   /** The id that its hold had while it was exported. */
   readonly formerId?: string;
+  /** The token that a quorum would like it to get, if that is safe. */
+  readonly proposal?: number;
 }
 
 /**
  * What to do if the lock is taken. `heartbeat` is the periodic request of a client's first waiter: it is answered
- * like `queue`, but other requests may overtake it.
+ * like `queue`, but other requests may overtake it. `report` is a quorum's: queue, and say who holds the lock.
  */
-export type IfBusy = 'fail' | 'queue' | 'heartbeat';
+export type IfBusy = 'fail' | 'queue' | 'heartbeat' | 'report';
 
 export interface Grant {
   readonly type: 'granted';
@@ -61,6 +63,7 @@ export interface Queued {
   readonly epoch?: string;
   /** When the lock may come free without a release. */
   readonly wakeMs: number;
+  readonly holderId?: string;
 }
 
 export interface Busy {
@@ -71,6 +74,8 @@ export interface Busy {
   /** Set if the store grants nothing at present, so that the lock may not be busy at all. */
   readonly outage?: StoreError;
 }
+
+export type Answer = Grant | Queued | Busy;
 
 export interface Renewal {
   readonly token: number;
@@ -154,7 +159,7 @@ export interface Store {
   /** What the ticket id of a read/write lock's writer must end in, if the store tells it from a plain lock. */
   readonly writerMark?: string;
   /** Repeated for a queued ticket, this is the heartbeat for all of the client's tickets on that lock. */
-  acquire(ticket: Ticket, ifBusy: IfBusy, reply: Reply<Grant | Queued | Busy>): void;
+  acquire(ticket: Ticket, ifBusy: IfBusy, reply: Reply<Answer>): void;
   /** Gives false if the hold is gone. Also records the count, and a downgrade. */
   renew(ticket: Ticket, renewal: Renewal, reply: Reply<boolean>): void;
   /**

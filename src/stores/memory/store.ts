@@ -5,7 +5,7 @@ import { backgroundInterval, soon } from '../../timers';
 import { globMatcher } from './glob';
 import { latchConflict, MemoryLatches } from './latches';
 import { HOST, RELAY_TURNS } from '../store';
-import type { Busy, Grant, IfBusy, Queued, Release, Renewal, Reply, Status, Ticket } from '../store';
+import type { Answer, Busy, Grant, IfBusy, Release, Renewal, Reply, Status, Ticket } from '../store';
 import type { Store, StoreClient } from '../store';
 
 const TIDY_MS = 10_000;
@@ -63,7 +63,7 @@ export class MemoryStore implements Store {
     this.latches = new MemoryLatches(client.listener, (name) => !!this.#find(name, performance.now()));
   }
 
-  acquire(ticket: Ticket, ifBusy: IfBusy, reply: Reply<Grant | Queued | Busy>): void {
+  acquire(ticket: Ticket, ifBusy: IfBusy, reply: Reply<Answer>): void {
     const answer = this.#acquire(ticket, ifBusy);
     soon(() => (answer instanceof Error ? reply.reject(answer) : reply.resolve(answer)));
   }
@@ -143,7 +143,7 @@ export class MemoryStore implements Store {
     this.latches.counting.clear();
   }
 
-  #acquire(ticket: Ticket, ifBusy: IfBusy): Grant | Queued | Busy | Error {
+  #acquire(ticket: Ticket, ifBusy: IfBusy): Answer | Error {
     const { id, name, mode } = ticket;
     if (this.latches.counting.has(name)) return latchConflict(name);
     const now = performance.now();

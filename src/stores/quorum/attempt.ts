@@ -1,7 +1,6 @@
-import type { ServerTicket } from '../server-store';
 import { forward, promised, RELAY_TURNS, StoreError } from '../store';
 import type { Busy, Grant, Release, Renewal, Reply, Ticket } from '../store';
-import { AttemptPart, NO_DETAILS } from './part';
+import { AttemptPart, isGrant, NO_DETAILS } from './part';
 import { majorityOf, Poll } from './poll';
 import type { Proposer } from './proposer';
 import type { Server } from './server';
@@ -14,7 +13,7 @@ export class Attempt {
 
   constructor(
     servers: Server[],
-    readonly ticket: ServerTicket,
+    readonly ticket: Ticket,
   ) {
     this.parts = servers.map((server) => new AttemptPart(server, ticket));
   }
@@ -42,39 +41,32 @@ export class Attempt {
 
   async renew(renewal: Renewal): Promise<boolean> {
     const sentAt = performance.now();
-    const poll = await promised<Poll<boolean | undefined>>((outcome) => {
-      const poll = new Poll(this.parts.length, outcome, (held) => held === true);
-      for (const part of this.parts) forward(part.renew(renewal, this.#safeUntil), poll);
-    });
-    if (this.#rulesOutMajority(poll.answers.filter((held) => held === false).length)) return false;
-    if (!poll.carried) throw poll.noMajority();
+    const poll = await this.#poll(
+      (part, poll) => forward(part.renew(renewal, this.#safeUntil), poll),
+      Boolean,
+    );
+    if (!this.#isHeld(poll)) return false;
     this.#safeUntil = Math.max(this.#safeUntil, sentAt + renewal.leaseMs);
     for (const part of this.parts) part.vouch();
     return true;
   }
 
   /** Gives whether a majority has passed the exported hold on to this attempt. */
-  async resume(fromId: string, token: number): Promise<boolean> {
+  async resume(fromId: string, grant: Grant): Promise<boolean> {
     const sentAt = performance.now();
-    const { carried } = await this.#poll((part, poll) => part.resume(fromId, token, poll));
+    const { carried } = await this.#poll((part, poll) => part.resume(fromId, grant, poll), isGrant);
     if (carried) this.#safeUntil = sentAt + this.ticket.leaseMs;
     return carried;
   }
 
   async export(to: Ticket, token: number): Promise<boolean> {
-    const poll = await this.#poll((part, poll) => part.export(to, token, poll));
-    if (poll.carried || this.#rulesOutMajority(poll.answers.filter((held) => !held).length))
-      return poll.carried;
-    throw poll.noMajority();
+    return this.#isHeld(await this.#poll((part, poll) => part.export(to, token, poll), Boolean));
   }
 
   /** Undoes a resume that got no majority, and ends the attempt. Gives whether any server had passed it the hold. */
   async giveBack(to: Ticket, token: number): Promise<boolean> {
-    const { answers } = await promised<Poll<boolean>>((outcome) => {
-      const poll = new Poll(this.parts.length, outcome);
-      for (const part of this.parts) part.export(to, token, poll);
-    }).finally(() => this.abandon());
-    return answers.includes(true);
+    const exporting = this.#poll((part, poll) => part.export(to, token, poll));
+    return (await exporting.finally(() => this.abandon())).answers.includes(true);
   }
 
   release(release: Release, hasWon: boolean, reply: Reply<true | Busy>): void {
@@ -104,11 +96,21 @@ export class Attempt {
     for (const part of this.parts) part.release();
   }
 
-  #poll(ask: (part: AttemptPart, poll: Poll<boolean>) => void): Promise<Poll<boolean>> {
+  #poll<T>(
+    ask: (part: AttemptPart, poll: Poll<T>) => void,
+    isYes?: (answer: T) => boolean,
+  ): Promise<Poll<T>> {
     return promised((outcome) => {
-      const poll = new Poll<boolean>(this.parts.length, outcome, (held) => held);
+      const poll = new Poll(this.parts.length, outcome, isYes);
       for (const part of this.parts) ask(part, poll);
     });
+  }
+
+  /** Throws if the answers leave it open. */
+  #isHeld<T>(poll: Poll<T>): boolean {
+    if (this.#rulesOutMajority(poll.answers.filter((held) => held === false).length)) return false;
+    if (!poll.carried) throw poll.noMajority();
+    return true;
   }
 
   #rulesOutMajority(servers: number): boolean {

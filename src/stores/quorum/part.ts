@@ -1,10 +1,10 @@
 import { soon } from '../../timers';
-import type { ServerAnswer, ServerIfBusy, ServerTicket } from '../server-store';
 import { forward, IGNORE, mayHaveRun, promised } from '../store';
-import type { Busy, Release, Renewal, Reply, Ticket } from '../store';
+import type { Answer, Busy, Grant, IfBusy, Release, Renewal, Reply, Store, Ticket } from '../store';
 import type { Server } from './server';
 
 export const NO_DETAILS: Busy = { type: 'busy', waiting: 0 };
+export const isGrant = (answer: Answer): answer is Grant => answer.type === 'granted';
 
 /** What one attempt has on one server. */
 export class AttemptPart {
@@ -19,40 +19,18 @@ export class AttemptPart {
 
   constructor(
     private readonly server: Server,
-    private readonly ticket: ServerTicket,
+    private readonly ticket: Ticket,
   ) {}
 
-  acquire(ifBusy: ServerIfBusy, reply: Reply<ServerAnswer>): void {
-    this.#traces++;
-    this.server.ask<ServerAnswer>((store, reply) => store.acquire(this.ticket, ifBusy, reply), {
-      resolve: (answer) => {
-        this.token = answer.type === 'granted' ? answer.token : undefined;
-        this.#grantedAt = performance.now();
-        this.#answered(answer.type !== 'busy');
-        reply.resolve(answer);
-      },
-      reject: (error) => {
-        this.#answered(mayHaveRun(error));
-        reply.reject(error);
-      },
-    });
+  acquire(ifBusy: IfBusy, reply: Reply<Answer>): void {
+    this.#askForHold((store, reply) => store.acquire(this.ticket, ifBusy, reply), reply);
   }
 
   /** Takes over an exported hold, in place of an acquire. */
-  resume(fromId: string, token: number, reply: Reply<boolean>): void {
-    this.#traces++;
-    this.server.ask<boolean>((store, reply) => forward(store.move(fromId, this.ticket, token), reply), {
-      resolve: (held) => {
-        this.token = held ? token : undefined;
-        this.#grantedAt = performance.now();
-        this.#answered(held);
-        reply.resolve(held);
-      },
-      reject: (error) => {
-        this.#answered(mayHaveRun(error));
-        reply.reject(error);
-      },
-    });
+  resume(fromId: string, grant: Grant, reply: Reply<Answer>): void {
+    const move = async (store: Store): Promise<Answer> =>
+      (await store.move(fromId, this.ticket, grant.token)) ? grant : NO_DETAILS;
+    this.#askForHold((store, reply) => forward(move(store), reply), reply);
   }
 
   export(to: Ticket, token: number, reply: Reply<boolean>): void {
@@ -98,6 +76,22 @@ export class AttemptPart {
         reject: (error) => reply.reject(error),
       });
     this.released = true;
+  }
+
+  #askForHold(request: (store: Store, reply: Reply<Answer>) => void, reply: Reply<Answer>): void {
+    this.#traces++;
+    this.server.ask(request, {
+      resolve: (answer) => {
+        this.token = isGrant(answer) ? answer.token : undefined;
+        this.#grantedAt = performance.now();
+        this.#answered(answer.type !== 'busy');
+        reply.resolve(answer);
+      },
+      reject: (error) => {
+        this.#answered(mayHaveRun(error));
+        reply.reject(error);
+      },
+    });
   }
 
   #answered(leftTrace: boolean): void {

@@ -1,6 +1,5 @@
 import { soon } from '../../timers';
-import type { ServerStore } from '../server-store';
-import { StoreError, type Reply } from '../store';
+import { StoreError, type Reply, type Store } from '../store';
 
 const PROBE_MS = 100;
 
@@ -9,9 +8,9 @@ export class Server {
   #failure: StoreError | undefined;
   #probeAt = 0;
 
-  constructor(readonly store: ServerStore) {}
+  constructor(readonly store: Store) {}
 
-  ask<T>(request: (store: ServerStore, reply: Reply<T>) => void, reply: Reply<T>): void {
+  ask<T>(request: (store: Store, reply: Reply<T>) => void, reply: Reply<T>): void {
     const failure = this.#failure;
     if (failure && performance.now() < this.#probeAt) return soon(() => reply.reject(failure));
     if (failure) this.#probeAt = performance.now() + PROBE_MS;

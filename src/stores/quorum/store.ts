@@ -1,8 +1,7 @@
 import type { LockState } from '../../state';
 import { soon } from '../../timers';
-import type { ServerAnswer, ServerStore } from '../server-store';
 import { forward, IGNORE, promised } from '../store';
-import type { Busy, IfBusy, Release, Renewal, Reply, Status, Ticket } from '../store';
+import type { Answer, Busy, IfBusy, Release, Renewal, Reply, Status, Ticket } from '../store';
 import type { Store, StoreClient, StoreListener } from '../store';
 import { NO_DETAILS } from './part';
 import { mergeStates, mergeStatuses, ticketIdOf } from './merge';
@@ -18,7 +17,7 @@ export class QuorumStore implements Store {
   readonly #quorum: Quorum;
   readonly #tickets = new Map<string, QuorumTicket>();
 
-  constructor(members: ((client: StoreClient) => ServerStore)[], client: StoreClient) {
+  constructor(members: ((client: StoreClient) => Store)[], client: StoreClient) {
     const { listener } = client;
     const ticketOf = (attemptId: string): QuorumTicket | undefined => {
       const known = this.#tickets.get(ticketIdOf(attemptId));
@@ -35,7 +34,7 @@ export class QuorumStore implements Store {
     this.#quorum = { servers: this.#servers, tickets: this.#tickets, proposer: new Proposer(), listener };
   }
 
-  acquire(ticket: Ticket, ifBusy: IfBusy, reply: Reply<ServerAnswer>): void {
+  acquire(ticket: Ticket, ifBusy: IfBusy, reply: Reply<Answer>): void {
     (this.#tickets.get(ticket.id) ?? new QuorumTicket(ticket, ifBusy !== 'fail', this.#quorum)).acquire(
       reply,
     );

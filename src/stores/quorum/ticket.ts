@@ -1,10 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { backgroundTimeout, soon } from '../../timers';
-import type { ServerAnswer } from '../server-store';
 import { HEARTBEAT_MS, IGNORE, isTransient } from '../store';
-import type { Busy, Grant, Release, Renewal, Reply, StoreListener, Ticket } from '../store';
+import type { Answer, Busy, Grant, Release, Renewal, Reply, StoreListener, Ticket } from '../store';
 import { Attempt } from './attempt';
-import { NO_DETAILS } from './part';
+import { isGrant, NO_DETAILS } from './part';
 import { ticketIdOf } from './merge';
 import { majorityOf, Poll } from './poll';
 import type { Proposer } from './proposer';
@@ -38,7 +37,7 @@ export class QuorumTicket {
   #splits = 0;
   #rivalsSince: Map<string | undefined, number> | undefined;
   /** Of the acquire that is under way. Without one, the outcome goes to the listener. */
-  #reply: Reply<ServerAnswer> | undefined;
+  #reply: Reply<Answer> | undefined;
   /** `outdated` means that a request is under way, but its answers may not show something that has happened since. */
   #state: 'idle' | 'asking' | 'outdated' | 'released' = 'idle';
   #timer: NodeJS.Timeout | undefined;
@@ -51,7 +50,7 @@ export class QuorumTicket {
     quorum.tickets.set(ticket.id, this);
   }
 
-  acquire(reply: Reply<ServerAnswer>): void {
+  acquire(reply: Reply<Answer>): void {
     const grant = this.#grant;
     if (grant && !this.#lost) return soon(() => reply.resolve(grant));
     if (grant) this.attempt!.abandon();
@@ -86,7 +85,7 @@ export class QuorumTicket {
     if (this.#rank < Infinity) attempt.ticket.rank = `${this.#rank}`;
 
     const reject = (error: Error): void => this.#fail(error);
-    const resolve = ({ answers, carried }: Poll<ServerAnswer>): void => {
+    const resolve = ({ answers, carried }: Poll<Answer>): void => {
       if (this.#state === 'released') return;
       if (!carried) return this.#refused(answers, !isReusable, performance.now() - startedAt);
       // Otherwise a renewal that asks a busy server for the hold would join that server's queue.
@@ -119,11 +118,12 @@ export class QuorumTicket {
   async resume(fromId: string, token: number): Promise<boolean> {
     const { name, mode, leaseMs } = this.ticket;
     const exported: Ticket = { id: fromId, name, mode, leaseMs, exported: true };
+    const grant: Grant = { type: 'granted', token, turns: 1, expiresAt: 0, standing: 'full' };
     const isReleased = (): boolean => this.#state === 'released';
     while (!isReleased()) {
       const attempt = (this.attempt ??= this.#newAttempt());
-      if (await attempt.resume(fromId, token)) {
-        this.#grant = { type: 'granted', token, turns: 1, expiresAt: 0, standing: 'full' };
+      if (await attempt.resume(fromId, grant)) {
+        this.#grant = grant;
         // A server that missed this would stay taken for the whole of the export's lease.
         this.quorum.servers.forEach(
           ({ store }, i) => attempt.parts[i]!.token || store.release(exported, {}, IGNORE),
@@ -174,7 +174,7 @@ export class QuorumTicket {
     if (this.#rank < Infinity) listener.wake(this.ticket.name, 0);
   }
 
-  #refused(answers: ServerAnswer[], isNewAttempt: boolean, tookMs: number): void {
+  #refused(answers: Answer[], isNewAttempt: boolean, tookMs: number): void {
     const attempt = this.attempt!;
     const refusals = answers.filter((answer) => answer.type !== 'granted');
     const holders = refusals.map((answer) => (answer.type === 'busy' ? answer.holder?.id : answer.holderId));
@@ -227,13 +227,9 @@ export class QuorumTicket {
     this.#takeReply()!.reject(error);
   }
 
-  #takeReply(): Reply<ServerAnswer> | undefined {
+  #takeReply(): Reply<Answer> | undefined {
     const reply = this.#reply;
     this.#reply = undefined;
     return reply;
   }
-}
-
-function isGrant(answer: ServerAnswer): answer is Grant {
-  return answer.type === 'granted';
 }

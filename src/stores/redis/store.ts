@@ -3,20 +3,21 @@ import { RESERVED_PREFIX } from '../../options';
 import type { Holder, LockState, Waiter } from '../../state';
 import { inRootContext, soon } from '../../timers';
 import type { LatchStore } from '../latches';
-import type { ServerAnswer, ServerIfBusy, ServerStore, ServerTicket } from '../server-store';
-import type { Busy, Release, Renewal, Reply, Status, StoreClient, StoreListener, Ticket } from '../store';
+import type { Answer, Busy, IfBusy, Release, Renewal, Reply, Status, Ticket } from '../store';
+import type { Store, StoreClient, StoreListener } from '../store';
 import { Inbox } from './connection/inbox';
 import type { BatchHost } from './pipeline/batch';
 import { Batcher } from './pipeline/batcher';
 import { ReleaseRetrier } from './pipeline/release-retrier';
 import { Keys } from './protocol/keys';
 import { RedisLatches } from './protocol/latches';
-import { Operations, type Sender } from './protocol/operations';
+import type { Operation } from './protocol/operation';
+import { Operations } from './protocol/operations';
 import { SCRIPTS, type Script } from './protocol/scripts';
 import * as wire from './protocol/wire';
 import { RedissonDialect } from './redisson/dialect';
 import { KeptNames } from './safety/kept-names';
-import { withWriteBack } from './safety/write-back';
+import { renewOrWriteBack } from './safety/write-back';
 import type { Settings, StoreOptions } from './settings';
 import { ClusterTopology } from './topology/cluster';
 import type { PrimaryClient } from './topology/primary-client';
@@ -26,7 +27,7 @@ import { scan, type Topology } from './topology/topology';
 const OWN_SCRIPTS = [SCRIPTS.acquire, SCRIPTS.renew, SCRIPTS.release, SCRIPTS.batch, SCRIPTS.general];
 
 /** Locks on one Redis server, a Sentinel group or a Cluster. Each method is one operation of lua/. */
-export class RedisStore implements ServerStore {
+export class RedisStore implements Store {
   readonly ordered = true;
   readonly latches: LatchStore;
   readonly writerMark: string | undefined;
@@ -34,7 +35,6 @@ export class RedisStore implements ServerStore {
   readonly #topology: Topology;
   readonly #batcher: Batcher;
   readonly #inbox: Inbox;
-  readonly #sender: Sender;
   readonly #operations: Operations;
   readonly #dialect: RedissonDialect | undefined;
   readonly #kept: KeptNames;
@@ -67,13 +67,12 @@ export class RedisStore implements ServerStore {
       // If this fails, the next heartbeat settles the lock.
       settle: (name) => void operations.run(name, 'settle').catch(() => {}),
     }));
-    const { send } = (this.#sender = {
-      send: (operation) => this.#batcher.add(operation),
+    const send = (operation: Operation): void => this.#batcher.add(operation);
+    const operations = (this.#operations = new Operations(client.label, {
+      send,
       waiting: (name, now) => (inbox.probe(now), this.#dialect?.watch(name)),
-      mayArriveLate: (ticket) => this.#releases.mayArriveLate(ticket),
       kept: (ticket, { token, keepMs }) => this.#kept.add(ticket, token!, keepMs!),
-    });
-    const operations = (this.#operations = new Operations(this.#sender, client.label));
+    }));
     this.#releases = new ReleaseRetrier(operations);
 
     const latches = new RedisLatches(operations, client.id, () => (inbox.open(), inbox.probe()));
@@ -84,14 +83,13 @@ export class RedisStore implements ServerStore {
 
     const replied: BatchHost['replied'] = (notices, queueGrantsStand) => {
       inbox.deliver(notices, queueGrantsStand);
-      notices?.forEach(
-        (notice) => notice[0] === 'places' && dialect?.watch(keys.nameOf(notice[1]), notice[2]),
-      );
+      for (const [type, key, count] of notices ?? [])
+        if (type === 'places') dialect?.watch(keys.nameOf(key), count);
     };
     this.#batcher = new Batcher({ ...settings, topology, dialect, send, replied });
   }
 
-  acquire(ticket: ServerTicket, ifBusy: ServerIfBusy, reply: Reply<ServerAnswer>): void {
+  acquire(ticket: Ticket, ifBusy: IfBusy, reply: Reply<Answer>): void {
     const objection = this.#topology.objection?.();
     if (objection) return reply.reject(objection);
     this.#inbox.open();
@@ -99,8 +97,7 @@ export class RedisStore implements ServerStore {
   }
 
   renew(ticket: Ticket, renewal: Renewal, reply: Reply<boolean>): void {
-    const operation = this.#operations.renewal(ticket, renewal, reply);
-    this.#batcher.add(withWriteBack(this.#sender, operation, ticket, renewal));
+    renewOrWriteBack(this.#operations, ticket, renewal, reply);
   }
 
   release(ticket: Ticket, release: Release, reply: Reply<true | Busy>): void {

@@ -21,7 +21,6 @@ interface PendingRelease {
  * acquire got no reply, since that acquire may still arrive and take the lock for nobody.
  */
 export class ReleaseRetrier {
-  readonly #unanswered = new WeakMap<Ticket, number>();
   /** When each is to be repeated. */
   readonly #due = new Map<PendingRelease, number>();
   #open = 0;
@@ -30,10 +29,6 @@ export class ReleaseRetrier {
   #closed = false;
 
   constructor(private readonly operations: Operations) {}
-
-  mayArriveLate(ticket: Ticket): void {
-    this.#unanswered.set(ticket, performance.now());
-  }
 
   release(ticket: Ticket, release: Release, reply: Reply<true | Busy>): void {
     this.#open++;
@@ -55,7 +50,7 @@ export class ReleaseRetrier {
       resolve: (answer) => {
         // If it finds nothing, an earlier attempt may have done the work.
         this.#finish(pending)?.resolve((pending.mayHaveRun && release.token !== undefined) || answer);
-        const unansweredAt = this.#unanswered.get(ticket);
+        const unansweredAt = this.operations.unansweredAt.get(ticket);
         if (unansweredAt && performance.now() < unansweredAt + LATE_MS) this.#repeat(pending, HEARTBEAT_MS);
       },
       reject: (error) => {

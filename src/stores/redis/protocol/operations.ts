@@ -1,33 +1,32 @@
 import { kindConflict, type Mode } from '../../../modes';
-import type { ServerAnswer, ServerIfBusy, ServerTicket } from '../../server-store';
 import { HEARTBEAT_MS, mayHaveRun, StoreError } from '../../store';
-import type { Busy, Release, Renewal, Reply, Ticket } from '../../store';
+import type { Answer, Busy, IfBusy, Release, Renewal, Reply, Ticket } from '../../store';
 import { doubtAbout, type Operation, type Outcome } from './operation';
 import { decodeBusy, decodeMode, encodeIdentity, encodeMode } from './wire';
 
 /** Where operations go, and what the store must hear of besides their answers. */
-export interface Sender {
+interface Sender {
   send(operation: Operation): void;
   waiting(name: string, now: number): void;
-  /** A request that would make the ticket a holder got no reply, and may yet arrive after its release. */
-  mayArriveLate(ticket: Ticket): void;
   kept(ticket: Ticket, release: Release): void;
 }
 
 /** The operations of lua/operations/: what each sends, and what its result means. */
 export class Operations {
+  /** When a request that would make a ticket a holder last got no reply. It may yet arrive after the release. */
+  readonly unansweredAt = new WeakMap<Ticket, number>();
   /** The ids of the tickets whose heartbeat is under way. A release takes its id out. */
   readonly #beating = new Set<string>();
   readonly #identity: string;
 
   constructor(
-    private readonly sender: Sender,
     label: string | undefined,
+    readonly sender: Sender,
   ) {
     this.#identity = encodeIdentity(label);
   }
 
-  acquire(ticket: ServerTicket, ifBusy: ServerIfBusy, reply: Reply<ServerAnswer>): void {
+  acquire(ticket: Ticket, ifBusy: IfBusy, reply: Reply<Answer>): void {
     const { id: first, name, mode, leaseMs, rank, holding, proposal } = ticket;
     const verb = 'acquire';
     const how = ifBusy === 'fail' || ifBusy === 'report' ? ifBusy : '';
@@ -39,7 +38,7 @@ export class Operations {
     if (proposal) others.push(`${proposal}`);
 
     const fail = (error: Error): void => {
-      if (mayHaveRun(error)) this.sender.mayArriveLate(ticket);
+      if (mayHaveRun(error)) this.unansweredAt.set(ticket, performance.now());
       reply.reject(error);
     };
     const succeed = (result: string, { sentAt, confirmed, recovery, refusal }: Outcome): void => {
@@ -102,7 +101,7 @@ export class Operations {
   async move(fromId: string, to: Ticket, token: number): Promise<boolean> {
     const args = [this.#ownerOf(to, token), fromId, `${to.leaseMs}`, to.exported ? 'export' : 'resume'];
     const [result, outcome] = await this.run<string>(to.name, 'move', args, true).catch((error: Error) => {
-      this.sender.mayArriveLate(to);
+      this.unansweredAt.set(to, performance.now());
       throw error;
     });
     if (result === 'recovering') throw outcome.recovery!.error;

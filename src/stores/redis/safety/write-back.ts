@@ -1,31 +1,33 @@
-import type { Renewal, Ticket } from '../../store';
-import type { Operation, Outcome } from '../protocol/operation';
-import type { Sender } from '../protocol/operations';
+import type { Renewal, Reply, Ticket } from '../../store';
+import type { Outcome } from '../protocol/operation';
+import type { Operations } from '../protocol/operations';
 
 /** For each hold, the end of the grace in which it was written back. Only once, so that a later DEL is not undone. */
 const writtenBackIn = new WeakMap<Ticket, number>();
 
-/** Makes a renewal that meets a grace go on to write its hold back. */
-export function withWriteBack(
-  sender: Sender,
-  renewal: Operation,
+/** Renews a hold. If that meets a grace, it goes on to write the hold back. */
+export function renewOrWriteBack(
+  operations: Operations,
   ticket: Ticket,
-  { leaseMs, count, writeBackMs }: Renewal,
-): Operation {
+  how: Renewal,
+  reply: Reply<boolean>,
+): void {
+  const { leaseMs, count, writeBackMs } = how;
+  const renewal = operations.renewal(ticket, how, reply);
   const succeed = (result: never, outcome: Outcome): void => {
     const { recovery } = outcome;
     const leftMs = recovery && writeBackMs?.();
     if (!leftMs || writtenBackIn.get(ticket) === recovery.endsAt) return renewal.succeed(result, outcome);
     // Also if the hold is there, since old data may have it with an earlier deadline.
-    sender.send({
+    operations.sender.send({
       ...renewal,
       verb: 'write_back',
       script: 'general',
       others: [`${Math.max(leaseMs, leftMs)}`, `${count}`, ...(ticket.formerId ? [ticket.formerId] : [])],
       mayGrant: true,
       succeed: (...answer) => (writtenBackIn.set(ticket, recovery.endsAt), renewal.succeed(...answer)),
-      fail: (error) => (sender.mayArriveLate(ticket), renewal.fail(error)),
+      fail: (error) => (operations.unansweredAt.set(ticket, performance.now()), renewal.fail(error)),
     });
   };
-  return { ...renewal, succeed };
+  operations.sender.send({ ...renewal, succeed });
 }

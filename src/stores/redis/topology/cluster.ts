@@ -30,11 +30,9 @@ function nodesOf([, , ...nodes]: SlotRange, source: Node): Address[] {
 export class ClusterTopology implements Topology {
   readonly #cluster: Cluster;
   readonly #settings: PrimarySettings;
-  #primaries = new Map<string, PrimaryClient>();
-  #slots: PrimaryClient[] = [];
-  #nodes: Node[] = [];
   /** By the address of each primary: where it is reached, and what its replicas announce. */
-  #shards = new Map<string, { primary: Address; replicas: Address[] }>();
+  #shards = new Map<string, { primary: PrimaryClient; address: Address; replicas: Address[] }>();
+  #slots: PrimaryClient[] = [];
   #seeds: RedisOptions[] = [];
   #scout: Connection | undefined;
   #discovery: Promise<void> | undefined;
@@ -56,7 +54,7 @@ export class ClusterTopology implements Topology {
   }
 
   primaries(): PrimaryClient[] {
-    return [...this.#primaries.values()];
+    return [...this.#shards.values()].map(({ primary }) => primary);
   }
 
   discover(): Promise<void> {
@@ -74,7 +72,7 @@ export class ClusterTopology implements Topology {
   close(): void {
     this.#closed = true;
     this.#scout?.end();
-    for (const primary of this.#primaries.values()) primary.close();
+    for (const primary of this.primaries()) primary.close();
   }
 
   /** Asks the nodes of the last map, then those of the application's client, then its seeds. */
@@ -92,7 +90,11 @@ export class ClusterTopology implements Topology {
       }
       return false;
     };
-    if (await askAny([...this.#nodes])) return;
+    const nodesOfMap = [...this.#shards.values()].flatMap(({ address, replicas }) => [
+      address,
+      ...replicas.map(this.#reach),
+    ]);
+    if (await askAny(nodesOfMap)) return;
     this.#seeds = (await seedsOf(this.#cluster).catch(note)) ?? this.#seeds;
     if (await askAny(this.#cluster.nodes().map(({ options }) => options))) return;
     if (!(await askAny([...this.#seeds]))) throw failure ?? new Error('Connection is closed.');
@@ -111,40 +113,32 @@ export class ClusterTopology implements Topology {
   }
 
   #adopt(ranges: SlotRange[], source: Node): void {
-    const primaries = new Map<string, PrimaryClient>();
-    const before = this.#slots;
+    const [shards, slots] = [this.#shards, this.#slots];
+    const known = this.primaries();
     this.#slots = Array.from({ length: 16_384 });
-    this.#nodes = [];
     this.#shards = new Map();
     for (const range of ranges) {
       const [first, last] = range;
-      const announced = nodesOf(range, source);
-      const nodes = announced.map((node) => this.#reach(node));
-      const address = addressOf(nodes[0]!);
+      const [announced, ...replicas] = nodesOf(range, source);
+      const address = this.#reach(announced!);
+      const key = addressOf(address);
       const primary =
-        primaries.get(address) ??
-        this.#primaries.get(address) ??
-        new PrimaryClient(this.#dialFor(nodes[0]!), this.#settings, this.#peersOf(address));
-      if (!primaries.has(address)) this.#nodes.push(...nodes);
-      primaries.set(address, primary);
-      this.#shards.set(address, { primary: nodes[0]!, replicas: announced.slice(1) });
+        (this.#shards.get(key) ?? shards.get(key))?.primary ??
+        new PrimaryClient(this.#dialFor(address), this.#settings, this.#peersOf(key));
+      this.#shards.set(key, { primary, address, replicas });
       this.#slots.fill(primary, first, last + 1);
       // The highest slot, since resharding takes a node's lowest slots away first.
       primary.slot = last;
     }
-    for (const [address, gone] of this.#primaries) {
-      if (primaries.has(address)) continue;
-      const successor = this.#slots[before.indexOf(gone)];
-      if (successor && ![...this.#primaries.values()].includes(successor))
-        successor.guard.succeed(gone.guard);
+    for (const [key, { primary: gone }] of shards) {
+      if (this.#shards.has(key)) continue;
+      const successor = this.#slots[slots.indexOf(gone)];
+      if (successor && !known.includes(successor)) successor.guard.succeed(gone.guard);
       gone.close();
     }
-    this.#primaries = primaries;
   }
 
-  #reach(announced: Address): Address {
-    return throughNat(announced, this.#cluster.options.natMap);
-  }
+  readonly #reach = (announced: Address): Address => throughNat(announced, this.#cluster.options.natMap);
 
   #peersOf(address: string): Peers {
     return {
@@ -162,7 +156,7 @@ export class ClusterTopology implements Topology {
     this.doubt();
     const shards = [...this.#shards.values()];
     let backers = 0;
-    const votes = shards.map(async ({ primary: voter }) => {
+    const votes = shards.map(async ({ address: voter }) => {
       const ranges = await askOnce(this.#dialFor(voter), this.#stallMs, (redis) => redis.cluster('SLOTS'));
       const owners = (ranges as SlotRange[]).map((range) => this.#reach(nodesOf(range, voter)[0]!));
       return owners.map(addressOf).includes(address) && ++backers > shards.length / 2;

@@ -1,6 +1,6 @@
 import { lookup } from 'node:dns/promises';
 import { Redis, type RedisOptions, type SentinelAddress } from 'ioredis';
-import type { Connection } from '../connection/connection';
+import type { Connection, Dial } from '../connection/connection';
 import { isReply } from '../connection/failures';
 import { sentinelsOf } from '../connection/ioredis-internals';
 import { askOnce, isCarried, throughNat, type Address, type Voters } from '../safety/replication/peers';
@@ -10,6 +10,7 @@ const STALL_MS = 500;
 const IN_TOUCH_MS = 2000;
 
 type Sentinel = Partial<SentinelAddress>;
+type Ask = <T>(subcommand: string) => Promise<T>;
 
 /** Sentinel describes a server as a flat list of names and values. */
 const fieldOf = (fields: string[], name: string): string => fields[fields.indexOf(name) + 1]!;
@@ -53,7 +54,7 @@ export class Sentinels implements Voters {
 
   async replicas(): Promise<Address[] | undefined> {
     const lists = this.#addresses().map((sentinel) =>
-      this.#ask(sentinel, (redis, name) => redis.call('SENTINEL', 'SLAVES', name) as Promise<string[][]>),
+      this.#ask(sentinel, (ask) => ask<string[][]>('SLAVES')),
     );
     const replicas = await Promise.any(lists).catch(({ errors }: { errors: Error[] }) => {
       // An ACL may keep this from us. The primary's own list is then all there is.
@@ -71,10 +72,10 @@ export class Sentinels implements Voters {
     const hasAnswered = answeredAfter(since);
     const backers = new Set<unknown>();
     const votes = this.#addresses().map(async (sentinel) => {
-      const [[host, port], peers] = await this.#ask(sentinel, (redis, name) =>
+      const [[host, port], peers] = await this.#ask(sentinel, (ask) =>
         Promise.all([
-          redis.call('SENTINEL', 'GET-MASTER-ADDR-BY-NAME', name) as Promise<[string, string]>,
-          (redis.call('SENTINEL', 'SENTINELS', name) as Promise<string[][]>).catch(() => undefined),
+          ask<[string, string]>('GET-MASTER-ADDR-BY-NAME'),
+          ask<string[][]>('SENTINELS').catch(() => {}),
         ]),
       );
       if (!(await leadsTo(throughNat({ host, port: Number(port) }, natMap), primary))) return false;
@@ -92,11 +93,8 @@ export class Sentinels implements Voters {
     const hasAnswered = answeredAfter(since);
     const hearers = new Set<string>();
     const votes = this.#addresses().map(async (sentinel) => {
-      const [primary, peers] = await this.#ask(sentinel, (redis, name) =>
-        Promise.all([
-          redis.call('SENTINEL', 'MASTER', name) as Promise<string[]>,
-          redis.call('SENTINEL', 'SENTINELS', name) as Promise<string[][]>,
-        ]),
+      const [primary, peers] = await this.#ask(sentinel, (ask) =>
+        Promise.all([ask<string[]>('MASTER'), ask<string[][]>('SENTINELS')]),
       );
       if (hasAnswered(primary)) hearers.add(identityBy(peers));
       return 1 + peers.length - hearers.size < Number(fieldOf(primary, 'quorum'));
@@ -117,19 +115,15 @@ export class Sentinels implements Voters {
     return [...new Map(all.map((address) => [`${address.host}:${address.port ?? 26379}`, address])).values()];
   }
 
-  #ask<T>(
-    { host, port = 26379 }: Sentinel,
-    question: (redis: Redis, name: string) => Promise<T>,
-  ): Promise<T> {
+  #ask<T>({ host, port = 26379 }: Sentinel, questions: (ask: Ask) => Promise<T>): Promise<T> {
     const { name = '', sentinelUsername, sentinelPassword, sentinelTLS } = this.#redis.options;
-    return askOnce(
-      (options) => ({
-        redis: this.#redis.duplicate({ ...options, sentinels: undefined, host, port, tls: sentinelTLS }),
-        logins: [{ username: sentinelUsername, password: sentinelPassword }],
-        db: 0,
-      }),
-      STALL_MS,
-      (redis) => question(redis, name),
+    const dial: Dial = (options) => ({
+      redis: this.#redis.duplicate({ ...options, sentinels: undefined, host, port, tls: sentinelTLS }),
+      logins: [{ username: sentinelUsername, password: sentinelPassword }],
+      db: 0,
+    });
+    return askOnce(dial, STALL_MS, (redis) =>
+      questions((what) => redis.call('SENTINEL', what, name) as never),
     );
   }
 }
