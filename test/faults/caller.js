@@ -63,6 +63,10 @@ const OUTER_STYLES = {
 };
 const OUTER_ODDS = [...STYLE_ODDS, ...Object.keys(OUTER_STYLES)];
 
+const SINGLE_ODDS = ['fair', 'fair', 'fair', 'plain', 'plain', 'read', 'read', 'write'];
+const KIND_ODDS = [...SINGLE_ODDS, 'multi', 'widen', 'downgrade', 'once'];
+const SEMAPHORE_ODDS = ['semaphore', 'semaphore', 'semaphore'];
+
 class Caller {
   entries = 0;
 
@@ -74,17 +78,12 @@ class Caller {
     const { random, pool } = this;
     const first = random.pick(pool.locks);
     if (pool.bursts) return this.#burst(first);
-    const single = (kind) => () => this.#takeOuter(this.#target(kind, first));
-    const operations = [
-      ...['fair', 'fair', 'fair', 'plain', 'plain', 'read', 'read', 'write'].map(single),
-      () => this.#takeOuter(this.#multi()),
-      () => this.#widen(...this.#someLocks(2)),
-      () => this.#downgrade(first),
-      () => this.#once(first),
-    ];
-    const semaphore = () => this.#takeOuter(this.#target('semaphore', random.pick(pool.semaphores)));
-    if (this.ordered) operations.push(semaphore, semaphore, semaphore);
-    await random.pick(operations)();
+    const kind = pool.only ?? random.pick(this.ordered ? [...KIND_ODDS, ...SEMAPHORE_ODDS] : KIND_ODDS);
+    if (kind === 'multi') return this.#takeOuter(this.#multi());
+    if (kind === 'widen') return this.#widen(...this.#someLocks(2));
+    if (kind === 'downgrade') return this.#downgrade(first);
+    if (kind === 'once') return this.#once(first);
+    return this.#takeOuter(this.#target(kind, kind === 'semaphore' ? random.pick(pool.semaphores) : first));
   }
 
   /** In the order of a multi-lock, so that nesting them cannot deadlock. */
@@ -172,7 +171,7 @@ class Caller {
     const { random, pool } = this;
     if (depth < 2 && random.chance(0.08)) return this.#nest(target, hold, depth + 1);
     if (random.chance(0.01)) await hold.extend(random.between(1, WATCHDOG_MS));
-    const dwell = () => (pool.slow ? sleep(random.between(1, 1.3 * WATCHDOG_MS) >> depth) : nextTurn());
+    const dwell = () => (pool.slow ? sleep(random.between(1, pool.dwellMs) >> depth) : nextTurn());
     const written = target.members.find(({ weight }) => weight === EXCLUSIVE);
     if (written && (depth > 0 || pool.slow || random.chance(0.1))) {
       await dwell();

@@ -1,102 +1,131 @@
 import { readdirSync, rmSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { until } from '../support';
 import { checkHistory } from './checks';
 import { Findings } from './checks/findings';
-import { checkProgress, checkShutdown } from './course';
+import { checkProgress, checkShutdown, injectOnce } from './course';
+import { DEFECTS } from './defects';
 import { now } from './history';
+import { OUTAGE } from './outages';
 import { WATCHDOG_MS } from './resources';
 import { runFaults } from './run';
 
-const hasCrashed = (fleet) => fleet.some(({ crashes }) => crashes.length > 0);
+/** One run. Checking a longer history would stall the proxies, which excuses what is looked for. */
+const RUN_MS = 20_000;
+/** All runs for one defect. */
+const SEARCH_MS = 90_000;
 
-/** Lets the workers run until the history so far shows what is looked for. The run then checks it anew. */
-const untilCaught =
-  (check, timeoutMs = 45_000, faults = []) =>
-  async ({ fleet }) => {
-    const isCaught = () => {
-      const findings = new Findings();
-      const histories = fleet.flatMap((place) => place.histories);
-      checkHistory({ histories, faults, counters: [], ordered: true }, findings);
-      return findings.violations[check] > 0 || hasCrashed(fleet);
-    };
-    await until(isCaught, { timeoutMs, intervalMs: 300 });
-  };
+const hasCrashed = ({ fleet }) => fleet.some(({ crashes }) => crashes.length > 0);
 
-const CUT_OFF = 'a holder that is cut off is not told';
+/** Like `until`, but the run's own checks say whether the wait was in vain. */
+const watch = (condition, timeoutMs) =>
+  until(condition, { timeoutMs, intervalMs: 300 }).then(
+    () => true,
+    () => false,
+  );
 
-/** Restarts the server without its data, sooner than a lease runs out, until the check fails. */
-const underRestarts = (check) => async (scene) => {
-  const faults = [];
-  const restart = async () => {
-    await checkProgress(scene, 20_000);
-    // Long enough for no process to count as newly started.
-    await until(() => now() > startedAt + WATCHDOG_MS);
-    const from = now();
-    await scene.deployment.server.restart();
-    faults.push({ kind: 'restart without data', from, to: now(), effects: ['delay', 'amnesia'] });
-    scene.log(faults.at(-1));
-    return untilCaught(check, 2000, faults)(scene).then(() => true);
-  };
-  await checkProgress(scene, 20_000);
-  const startedAt = now();
-  await until(restart, { timeoutMs: 45_000 });
+function findingsSoFar({ fleet, faults }) {
+  const findings = new Findings();
+  const histories = fleet.flatMap((place) => place.histories);
+  checkHistory({ histories, faults, counters: [], ordered: true }, findings);
+  return findings;
+}
+
+const hasShown = (check, scene) => findingsSoFar(scene).violations[check] > 0 || hasCrashed(scene);
+
+const undisturbed = (scene, check) => watch(() => hasShown(check, scene), RUN_MS);
+
+/** Injects a fault again and again, each time among new holds. None of its excuses may cover the defect. */
+const under = (inject) => async (scene, check) => {
+  const endsAt = now() + RUN_MS;
+  const granted = () => findingsSoFar(scene).figures.acquisitions;
+  do {
+    const before = granted();
+    await watch(() => granted() >= before + 4 || hasCrashed(scene), RUN_MS);
+    await inject(scene);
+  } while (!(await watch(() => hasShown(check, scene), WATCHDOG_MS)) && now() < endsAt);
 };
 
-const COURSES = {
-  'locks are granted during the grace': underRestarts('exclusion'),
-  survival: underRestarts('survival'),
-  // The outage is logged with all its excuses, none of which may cover this.
-  [CUT_OFF]: async (scene) => {
-    const [{ route, index }] = scene.fleet;
-    const from = now();
-    const outages = async () => {
-      await checkProgress(scene, 20_000);
-      await route.blackHole();
-      const isCaught = await untilCaught(
-        'exclusion',
-        3000,
-      )(scene).then(
-        () => true,
-        () => false,
-      );
-      await route.heal();
-      return isCaught;
-    };
-    await until(outages, { timeoutMs: 45_000 });
-    scene.log({ kind: 'black hole', from, to: now(), place: index, effects: ['absence', 'delay'] });
+const restart = (scene) => injectOnce('restart without data', scene);
+const reload = (scene) => injectOnce('reloading replica', scene);
+
+/** Most black holes of a usual run end before a lease does. */
+async function longBlackHole({ fleet: [{ route, index }], log }) {
+  const from = now();
+  await route.blackHole();
+  await sleep(2 * WATCHDOG_MS);
+  await route.heal();
+  log({ kind: 'black hole', from, to: now(), place: index, effects: OUTAGE });
+}
+
+const LONG_HOLDS = { label: 'slow', only: 'fair', callers: 8, dwellMs: 4 * WATCHDOG_MS };
+
+/**
+ * What a defect needs in order to show, if the usual workload is not enough.
+ *   focus     the calls that meet it. The others would keep a slow machine so busy that every holder counts as paused
+ *   evidence  tells its violation from one that a slow machine could cause
+ */
+const NEEDS = {
+  'a semaphore admits a permit too many': { focus: { label: 'slow', only: 'semaphore', dwellMs: 200 } },
+  'the signal aborts after the lease': { focus: { label: 'slow', only: 'fair', callers: 8 } },
+  'a holder that is cut off is not told': { course: under(longBlackHole), focus: LONG_HOLDS },
+  'once keeps nothing': { focus: { label: 'hot', only: 'once', callers: 1 } },
+  'locks are granted during the grace': { course: under(restart), focus: LONG_HOLDS },
+  'holds are not written back': { course: under(restart), focus: LONG_HOLDS },
+  'a missing replica stops all grants': { course: under(reload), topology: 'sentinel' },
+  'waiters are never woken': {
+    course: (scene) => watch(async () => !(await checkProgress(scene, 3000)), RUN_MS),
+    // Behind long holds, a sound lock could take that long too.
+    focus: { label: 'hot' },
   },
-  progress: (scene) => until(async () => !(await checkProgress(scene, 3000))),
-  leftovers: async (scene) => {
-    await until(async () => (await scene.deployment.admin.keys('*:old')).length > 0);
-    await checkShutdown(scene, 500);
+  'a key outlives its use': {
+    async course(scene) {
+      await watch(async () => (await scene.deployment.admin.keys('*:old')).length > 0, RUN_MS);
+      await checkShutdown(scene, 500);
+    },
+    evidence: /:old/,
   },
-  crashes: ({ fleet }) => until(() => hasCrashed(fleet)),
+  'a rejection goes unhandled': { evidence: /Error: stray/ },
 };
 
-test.each([
-  ['exclusion', 'a writer is admitted beside readers'],
-  ['exclusion', 'a semaphore admits a permit too many'],
-  ['exclusion', 'the signal aborts after the lease'],
-  ['exclusion', CUT_OFF],
-  ['exclusion', 'once keeps nothing'],
-  ['exclusion', 'locks are granted during the grace'],
-  ['survival', 'holds are not written back'],
-  ['order', 'the queue is served from its tail'],
-  ['tokens', 'tokens start over'],
-  ['updates', 're-entries do not take turns'],
-  ['relay turns', 'a relay has too many turns'],
-  ['relay time', 'a relay lasts too long'],
-  ['relay latecomers', 'a relay serves latecomers'],
-  ['progress', 'waiters are never woken'],
-  ['leftovers', 'a key outlives its use'],
-  ['crashes', 'a rejection goes unhandled'],
-])('the check of %s fails when %s', async (check, defect) => {
-  const course = COURSES[defect] ?? COURSES[check] ?? untilCaught(check);
-  const { examples, folder } = await runFaults({ topology: 'single', seed: 1, workers: 2, defect, course });
-
-  expect(examples).toContainEqual(expect.objectContaining({ check }));
-  const reports = examples.map((example) => `${example.check}: ${example.message}`);
-  expect(reports.join('\n')).not.toMatch(/^harness:|no longer fits/m);
-  expect(readdirSync(folder)).toEqual(expect.arrayContaining(['violations.json', 'worker-0.0.history']));
+/** Gives the violations of one run, and the files that it kept. */
+async function runWith(defect, seed) {
+  const { course = undisturbed, topology = 'single', focus } = NEEDS[defect] ?? {};
+  const { examples, folder } = await runFaults({
+    topology,
+    seed,
+    workers: 2,
+    defect,
+    focus,
+    course: (scene) => course(scene, DEFECTS[defect].check),
+  });
+  if (examples.length === 0) return { examples, files: [] };
+  const files = readdirSync(folder);
   rmSync(folder, { recursive: true });
-});
+  return { examples, files };
+}
+
+test.each(Object.entries(DEFECTS).map(([defect, { check }]) => [check, defect]))(
+  'the check of %s fails when %s',
+  async (check, defect) => {
+    const { evidence = /./ } = NEEDS[defect] ?? {};
+    const isCatch = (example) => example.check === check && evidence.test(example.message);
+    const isMishap = (example) => ['harness', 'crashes'].includes(example.check) && !isCatch(example);
+    const endsAt = now() + SEARCH_MS;
+    let seed = 0;
+    let run;
+    // What a history showed while it grew may be excused in the end, as by a pause that was not yet recorded.
+    // So only the verdict on a whole run counts.
+    do {
+      run = await runWith(defect, ++seed);
+      expect(run.examples.filter(isMishap)).toEqual([]);
+    } while (!run.examples.some(isCatch) && now() < endsAt);
+    if (seed > 1) process.stderr.write(`RETRIED ${defect} ${seed}\n`);
+
+    expect(run.examples).toContainEqual(
+      expect.objectContaining({ check, message: expect.stringMatching(evidence) }),
+    );
+    expect(run.files).toEqual(expect.arrayContaining(['violations.json', 'worker-0.0.history']));
+  },
+  SEARCH_MS + 4 * RUN_MS,
+);

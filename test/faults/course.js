@@ -17,19 +17,28 @@ function* deal(faults, random) {
   for (;;) yield* random.shuffled(cards);
 }
 
+async function inject([kind, fault], { random, hits }, scene) {
+  // The end of a network fault would heal a partition too.
+  const places = scene.fleet.filter(({ isCutOff }) => hits === 'process' || !isCutOff);
+  const place = hits === 'servers' ? undefined : random.pick(places);
+  const from = now();
+  const injection = fault.inject({ ...scene, place, random });
+  if (hits === 'network') place.networkFault = injection;
+  const details = await injection;
+  const hit = details !== false;
+  scene.log({ kind, hit, from, to: now(), place: place?.index, effects: fault.effects ?? [], ...details });
+}
+
+function injectOnce(kind, scene) {
+  const [{ faults, hits }] = lanesFor(scene.deployment.topology, [kind]);
+  return inject(faults[0], { hits, random: randomStream(scene.seed, kind, scene.faults.length) }, scene);
+}
+
 async function injectFor(durationMs, { deck, random, restMs, hits }, scene) {
   const endsAt = now() + durationMs;
   while (now() < endsAt) {
     const [kind, fault] = deck.next().value;
-    // The end of a network fault would heal a partition too.
-    const places = scene.fleet.filter(({ isCutOff }) => hits === 'process' || !isCutOff);
-    const place = hits === 'servers' ? undefined : random.pick(places);
-    const from = now();
-    const injection = fault.inject({ ...scene, place, random });
-    if (hits === 'network') place.networkFault = injection;
-    const details = await injection;
-    const hit = details !== false;
-    scene.log({ kind, hit, from, to: now(), place: place?.index, effects: fault.effects ?? [], ...details });
+    await inject([kind, fault], { random, hits }, scene);
     const pauseMs = random.between(0, Math.min(fault.restMs ?? restMs, durationMs / 5));
     await sleep(Math.max(0, Math.min(pauseMs, endsAt - now())));
   }
@@ -83,4 +92,4 @@ const underFaults = (durationMs, kinds) => async (scene) => {
   await checkShutdown(scene, LEFTOVER_MS);
 };
 
-module.exports = { checkProgress, checkShutdown, underFaults };
+module.exports = { checkProgress, checkShutdown, injectOnce, underFaults };

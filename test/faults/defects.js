@@ -1,61 +1,92 @@
-// Deliberately broken locks: each is a small edit to the built library, Lua included, made as a worker loads it.
-const Module = require('node:module');
-const { sep } = require('node:path');
-
+// Deliberately broken locks: each is a small edit to the built library, Lua included, which plant.js makes.
 const LUA = 'stores/redis/lua-source.js';
 
-/** For each, the edits: [file in dist/, what to find, what to put there]. Most Lua is in several scripts. */
+/**
+ * @param check The check that must catch it.
+ * @param edits Each is [file in dist/, what to find, what to put there]. Most Lua is in several scripts.
+ */
+const caughtBy = (check, ...edits) => ({ check, edits });
+
 const DEFECTS = {
-  'a writer is admitted beside readers': [
-    [LUA, /not lock.shared or mode == 'x' then/g, 'not lock.shared then'],
-  ],
-  'a semaphore admits a permit too many': [[LUA, /<= tonumber\(capacity\)/g, '<= capacity + 1']],
-  'the signal aborts after the lease': [
-    ['leasing/lease.js', 'return expiresAt -', 'return expiresAt + 400 -'],
-  ],
-  'a holder that is cut off is not told': [
-    ['leasing/lease.js', /(?<=^ +#setAlarm\(\) \{)/m, 'if (!this.fixed) return;'],
-  ],
-  'once keeps nothing': [[LUA, /if keep then/g, 'if false then']],
-  'locks are granted during the grace': [[LUA, /sender.grace = tonumber\(ARGV\[3\]\)/g, '']],
-  'holds are not written back': [['stores/redis/operations.js', 'if (!leftMs ||', 'if (true ||']],
-  'the queue is served from its tail': [
-    [LUA, /'ZRANGE', lock.queue, '0', '1'/g, "'ZREVRANGE', lock.queue, '0', '1'"],
-  ],
-  'tokens start over': [['ownership/owner.js', 'this.token = token', 'this.token = token % 1e5 + 1']],
-  're-entries do not take turns': [
-    ['ownership/section.js', 'this.#used + child.#weight <=', 'child.#weight <='],
-  ],
-  'a relay has too many turns': [
+  'a writer is admitted beside readers': caughtBy('exclusion', [
+    LUA,
+    /not lock.shared or mode == 'x' then/g,
+    'not lock.shared then',
+  ]),
+  'a semaphore admits a permit too many': caughtBy('exclusion', [
+    LUA,
+    /<= tonumber\(capacity\)/g,
+    '<= capacity + 1',
+  ]),
+  'the signal aborts after the lease': caughtBy('exclusion', [
+    'leasing/lease.js',
+    'return expiresAt -',
+    'return expiresAt + 400 -',
+  ]),
+  'a holder that is cut off is not told': caughtBy('exclusion', [
+    'leasing/lease.js',
+    /(?<=^ +#setAlarm\(\) \{)/m,
+    'if (!this.fixed) return;',
+  ]),
+  'once keeps nothing': caughtBy('exclusion', [LUA, /if keep then/g, 'if false then']),
+  'locks are granted during the grace': caughtBy('exclusion', [
+    LUA,
+    /sender.grace = tonumber\(ARGV\[3\]\)/g,
+    '',
+  ]),
+  // Where tokens are made, so that a hold keeps its token through export and resume. By count, not by the clock.
+  'tokens start over': caughtBy('tokens', [
+    LUA,
+    /last < time and time or last \+ 1/g,
+    '1e15 + (last + 1) % 1000',
+  ]),
+  'the queue is served from its tail': caughtBy('order', [
+    LUA,
+    /'ZRANGE', lock.queue, '0', '1'/g,
+    "'ZREVRANGE', lock.queue, '0', '1'",
+  ]),
+  'a relay has too many turns': caughtBy(
+    'relay turns',
     [LUA, /RELAY_TURNS = 2000, 5000, 16/g, 'RELAY_TURNS = 2000, 5000, 32'],
     ['stores/store.js', 'RELAY_TURNS = 16', 'RELAY_TURNS = 32'],
     ['leasing/relay.js', 'RELAY_MS = 50', 'RELAY_MS = 500'],
-  ],
-  'a relay lasts too long': [['leasing/relay.js', 'RELAY_MS = 50', 'RELAY_MS = 500']],
-  'a relay serves latecomers': [
-    ['leasing/relay.js', 'lateFrom: last.wait.sequence + 1', 'lateFrom: Infinity'],
-  ],
-  'waiters are never woken': [
+  ),
+  'a relay lasts too long': caughtBy('relay time', ['leasing/relay.js', 'RELAY_MS = 50', 'RELAY_MS = 500']),
+  'a relay serves latecomers': caughtBy('relay latecomers', [
+    'leasing/relay.js',
+    'lateFrom: last.wait.sequence + 1',
+    'lateFrom: Infinity',
+  ]),
+  're-entries do not take turns': caughtBy('updates', [
+    'ownership/section.js',
+    'this.#used + child.#weight <=',
+    'child.#weight <=',
+  ]),
+  'holds are not written back': caughtBy('survival', [
+    'stores/redis/operations.js',
+    'if (!leftMs ||',
+    'if (true ||',
+  ]),
+  'a missing replica stops all grants': caughtBy('availability', [
+    'stores/redis/replicas.js',
+    'objection === undefined ?',
+    'false ?',
+  ]),
+  'waiters are never woken': caughtBy(
+    'progress',
     ['leasing/wait.js', /(?<=^ +offer\(grant\) \{)/m, 'return;'],
     ['leasing/line.js', /(?<=^ +wake\(ms\) \{)/m, 'return;'],
-  ],
-  'a key outlives its use': [[LUA, /call\('UNLINK', lock.state\)/g, "call('SET', lock.state .. ':old', 1)"]],
-  'a rejection goes unhandled': [
-    ['leasing/lease.js', /(?<=^ +async extend\(ms\) \{)/m, 'Promise.reject(new Error("stray"));'],
-  ],
+  ),
+  'a key outlives its use': caughtBy('leftovers', [
+    LUA,
+    /call\('UNLINK', lock.state\)/g,
+    "call('SET', lock.state .. ':old', 1)",
+  ]),
+  'a rejection goes unhandled': caughtBy('crashes', [
+    'leasing/lease.js',
+    /(?<=^ +async extend\(ms\) \{)/m,
+    'Promise.reject(new Error("stray"));',
+  ]),
 };
 
-function installDefect(name) {
-  const compile = Module.prototype._compile;
-  Module.prototype._compile = function (source, path, ...rest) {
-    for (const [file, find, replacement] of DEFECTS[name]) {
-      if (!path.endsWith(`/dist/${file}`.replaceAll('/', sep))) continue;
-      const edited = source.replace(find, replacement);
-      if (edited === source) throw new Error(`The defect "${name}" no longer fits ${file}.`);
-      source = edited;
-    }
-    return compile.call(this, source, path, ...rest);
-  };
-}
-
-module.exports = { installDefect };
+module.exports = { DEFECTS };

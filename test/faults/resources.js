@@ -37,9 +37,13 @@ const POOLS = [
   // Bursts of getLock, which fill a relay to its bounds.
   pool('relay', 1, 1, 0, { bursts: true }),
   // Holds that outlast a lease, so that every fault meets a holder with a waiter behind it.
-  pool('slow', 3, 5, 1, { slow: true }),
+  pool('slow', 3, 5, 1, { slow: true, dwellMs: 1.3 * WATCHDOG_MS }),
   // Goes on while a dead holder blocks the others.
   pool('wide', 32, 200, 20),
 ];
 
-module.exports = { capacityFor, EXCLUSIVE, HASH_TAGS, POOLS, RESOURCES, WATCHDOG_MS };
+/** A `focus` keeps only the pool with its label, and overrides its traits. `only` names one kind of call. */
+const poolsFor = (focus) =>
+  focus ? [{ ...POOLS.find(({ label }) => label === focus.label), ...focus }] : POOLS;
+
+module.exports = { capacityFor, EXCLUSIVE, HASH_TAGS, poolsFor, RESOURCES, WATCHDOG_MS };

@@ -21,7 +21,7 @@ const DEPLOYMENTS = {
 };
 
 /** Gives the figures and the violations. The folder with the history is kept only if there are any. */
-async function runFaults({ topology, seed, course, defect, workers = 4 }) {
+async function runFaults({ topology, seed, course, defect, focus, workers = 4 }) {
   const cache = join(__dirname, '../../.cache/faults');
   fs.mkdirSync(cache, { recursive: true });
   const folder = fs.mkdtempSync(join(cache, `${topology}-seed-${seed}-`));
@@ -44,11 +44,12 @@ async function runFaults({ topology, seed, course, defect, workers = 4 }) {
       folder,
       seed,
       defect,
+      focus,
       storeDescription: store.description,
     });
     pulse = startPulse({ onStall });
     await Promise.all(fleet.map((place) => place.start()));
-    await course({ deployment, fleet, seed, findings, log }).catch((error) =>
+    await course({ deployment, fleet, seed, findings, faults, log }).catch((error) =>
       findings.report('harness', error.stack),
     );
     await Promise.all(fleet.map((place) => place.kill()));

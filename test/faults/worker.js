@@ -2,18 +2,18 @@
 const { basename } = require('node:path');
 const { setImmediate: nextTurn } = require('node:timers/promises');
 const { answerCalls, connect, until } = require('../support');
-const { installDefect } = require('./defects');
+const { DEFECTS } = require('./defects');
+const { requireWith } = require('./plant');
 
-const { description, storeDescription, historyPath, seed, defect } = JSON.parse(process.argv[2]);
-if (defect) installDefect(defect);
+const { description, storeDescription, historyPath, seed, defect, focus } = JSON.parse(process.argv[2]);
+const { createLocks } = defect ? requireWith(DEFECTS[defect].edits) : require('redis-baton');
 
-const { createLocks } = require('redis-baton');
 const { Caller } = require('./caller');
 const { fencedStore } = require('./fenced-store');
 const { now } = require('./history');
 const { randomStream } = require('./random');
 const { Recorder } = require('./recorder');
-const { POOLS, WATCHDOG_MS } = require('./resources');
+const { poolsFor, WATCHDOG_MS } = require('./resources');
 
 const clients = connect(description, { lazyConnect: true }, { lazyConnect: true });
 const store = connect(storeDescription, { enableAutoPipelining: true });
@@ -26,7 +26,7 @@ const shared = {
   recorder: new Recorder(historyPath, locks),
   fenced: fencedStore(store.redis),
 };
-const callers = POOLS.flatMap((pool, p) =>
+const callers = poolsFor(focus).flatMap((pool, p) =>
   Array.from({ length: pool.callers }, (_, c) => new Caller(shared, pool, randomStream(seed, p, c))),
 );
 
