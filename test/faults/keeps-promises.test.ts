@@ -1,4 +1,5 @@
 import { startChild } from '../support';
+import { ALLOWANCES } from './checks/catalog';
 
 const run = async (...args: string[]) => {
   const child = startChild(require.resolve('./main.js'), { args });
@@ -11,8 +12,10 @@ test('a short run under faults breaks no promise and leaves nothing', async () =
 
   expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
   expect(stdout).toMatch(/^\| violations +\| +0 \|/m);
+  for (const label of ALLOWANCES) expect(stdout).toContain(`| ${label} `);
   for (const figure of [
     'acquisitions',
+    'tokens compared',
     'pairs in order',
     'relayed acquisitions',
     'fenced updates',

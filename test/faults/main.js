@@ -3,45 +3,13 @@ const { randomInt } = require('node:crypto');
 const { InvalidArgumentError, Option, program } = require('commander');
 const { underFaults } = require('./course');
 const { FAULT_KINDS, lanesFor } = require('./faults');
+const { report } = require('./report');
 const { TOPOLOGIES, runFaults } = require('./run');
 
 const numberWhere = (isValid, expected) => (text) => {
   if (text.trim() === '' || !isValid(Number(text))) throw new InvalidArgumentError(`Expected ${expected}.`);
   return Number(text);
 };
-
-const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
-
-/** A Markdown table with a column for each topology. */
-function summary(results) {
-  const runs = Object.values(results);
-  const row = (label, valueIn) => {
-    const values = runs.map(valueIn);
-    const total = sum(values.map((value) => value ?? 0));
-    return [label, ...[...values, total].map((value) => value?.toLocaleString('en-US') ?? '-')];
-  };
-  const rowsOf = (part, indent = '') =>
-    [...new Set(runs.flatMap((run) => Object.keys(run[part])))].map((key) =>
-      row(indent + key, (run) => run[part][key]),
-    );
-  const rows = [
-    ['', ...Object.keys(results), 'total'],
-    ...rowsOf('figures'),
-    row('faults', ({ injected }) => sum(Object.values(injected))),
-    ...rowsOf('injected', '- ').sort(([a], [b]) => a.localeCompare(b)),
-    ...rowsOf('excused').sort(([a], [b]) => a.localeCompare(b)),
-    row('violations', ({ violations }) => sum(Object.values(violations))),
-    ...rowsOf('violations', '- '),
-  ];
-  const widths = rows[0].map((_, i) => Math.max(...rows.map((cells) => cells[i].length)));
-  rows.splice(
-    1,
-    0,
-    widths.map((width, i) => (i === 0 ? '-' : ':').padStart(width, '-')),
-  );
-  const pad = (cell, i) => (i === 0 ? cell.padEnd(widths[i]) : cell.padStart(widths[i]));
-  return rows.map((cells) => `| ${cells.map(pad).join(' | ')} |`).join('\n');
-}
 
 async function main({ seed, minutes, topology: chosen, fault: kinds }) {
   const topologies = chosen.filter((topology) => lanesFor(topology, kinds).length > 0);
@@ -65,7 +33,7 @@ async function main({ seed, minutes, topology: chosen, fault: kinds }) {
       `Again: npm run test:faults -- --seed ${seed} --minutes ${share} --topology ${topology}${only}`,
     );
   }
-  console.log(`\n${summary(results)}`);
+  console.log(`\n${report(results)}`);
 }
 
 void program

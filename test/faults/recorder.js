@@ -4,6 +4,8 @@ const { startPulse } = require('./pulse');
 
 const TICKS_PER_RECORD = 4;
 const FAILURES = ['LOCK_LOST', 'LOCK_UNAVAILABLE'];
+/** No caller forces a lock, so `forced` means that another hold was written back over this one. */
+const TAKEN = ['gone', 'forced'];
 
 /**
  * The calls on one name that are not known to be queued. A `waiting` event does not say whose it is,
@@ -66,7 +68,7 @@ class Recorder {
       for (const { id } of claims) this.write(type, { id, awakeAt: this.#pulse.awakeAt(), ...more });
     };
     const stopAsking = () => claims.forEach((claim) => this.#arrivalsAt(claim.name).remove(claim));
-    const onLost = () => writeAll('lost', { gone: signal.reason.reason === 'gone' });
+    const onLost = () => writeAll('lost', { gone: TAKEN.includes(signal.reason.reason) });
     let signal;
     for (const claim of claims) this.#arrivalsAt(claim.name).add(claim);
     return {

@@ -73,8 +73,10 @@ const REPLICATED = {
     async (scene) => {
       const { primary } = await someGroup(scene);
       await saveRole(scene.deployment, primary);
+      const crashedAt = now();
       await primary.restart();
       await scene.deployment.rejoin(primary);
+      return { crashedAt };
     },
     ['delay', 'amnesia'],
   ),

@@ -32,9 +32,13 @@ async function runFaults({ topology, seed, course, defect, focus, workers = 4 })
     fs.appendFileSync(join(folder, 'faults.jsonl'), `${JSON.stringify(fault)}\n`);
   };
   // The proxies run here, so a stall of this process is an outage for all.
-  const onStall = (from) => log({ kind: 'stalled proxies', from, to: now(), effects: ['absence', 'delay'] });
+  const onStall = (from) => {
+    findings.count('stalls of the proxies');
+    log({ kind: 'stalled proxies', from, to: now(), effects: ['absence', 'delay'] });
+  };
 
   const store = await startSingle();
+  const redisVersion = (await store.admin.info('server')).match(/redis_version:(\S+)/)[1];
   let deployment, pulse;
   let fleet = [];
   const counters = [];
@@ -67,10 +71,10 @@ async function runFaults({ topology, seed, course, defect, focus, workers = 4 })
   const injected = {};
   for (const { kind, hit } of faults) if (hit) injected[kind] = (injected[kind] ?? 0) + 1;
 
-  const { figures, excused, violations, examples } = findings;
+  const { figures, allowed, violations, examples } = findings;
   if (examples.length === 0) fs.rmSync(folder, { recursive: true });
   else fs.writeFileSync(join(folder, 'violations.json'), JSON.stringify(examples, null, 2));
-  return { figures, excused, injected, violations, examples, folder };
+  return { figures, allowed, injected, violations, examples, folder, redisVersion };
 }
 
 module.exports = { TOPOLOGIES: Object.keys(DEPLOYMENTS), runFaults };

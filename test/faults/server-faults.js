@@ -80,9 +80,11 @@ const restart = (prepare, effects) =>
   serverFault(async ({ deployment, random }) => {
     const server = random.pick(deployment.servers);
     const start = await prepare(server, random);
+    const crashedAt = now();
     await server.kill();
     await sleep(someTime(random) / 2);
     await start();
+    return { crashedAt };
   }, effects);
 
 const UNREPLICATED = {

@@ -3,6 +3,7 @@
 function checkAvailability(resources, faults, findings) {
   for (const { kind, mustGrant } of faults.filter((fault) => fault.mustGrant)) {
     const { tag, from, to } = mustGrant;
+    findings.count('reloads checked for availability');
     const isGranted = ({ name, claims }) =>
       name.startsWith(tag) && claims.some(({ enteredAt }) => from < enteredAt && enteredAt < to);
     if (!resources.some(isGranted))

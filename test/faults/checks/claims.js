@@ -19,7 +19,7 @@ class Claim {
   keepMs = 0;
   /** Whether the call ended in a loss or an outage. */
   failed = 0;
-  /** Whether it was lost because Redis no longer had it. */
+  /** Whether it was lost because Redis no longer had it, or had another in its place. */
   gone = 0;
   relayed = false;
 

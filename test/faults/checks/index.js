@@ -31,7 +31,7 @@ function checkHistory({ histories, faults, counters, ordered }, findings) {
     for (const check of [checkTokens, checkRelay, ...(ordered ? [checkOrder] : [])]) {
       check({ ...resource, holds: granted }, excuses, findings);
     }
-    checkSurvival({ ...resource, holds }, faults, workers, findings);
+    checkSurvival({ ...resource, holds }, excuses, findings, faults);
     checkUpdates(resource, counters[resource.index], findings);
   }
   checkAvailability(resources, faults, findings);

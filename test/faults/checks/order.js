@@ -8,42 +8,53 @@ const TIMER_MS = 2;
 const fitTogether = (waiter, hold, capacity) =>
   waiter.weight + hold.weight <= capacityFor({ capacity }, hold.weight);
 
-function isOvertaken(waiter, hold, capacity) {
-  if (waiter.token) return waiter.token > hold.token;
+/** Why the history cannot tell which of the two was served first, if it cannot. */
+function doubtAbout(waiter, hold, capacity) {
+  if (waiter.token) return undefined;
   // It may have had its turn, and lost it before its body could start.
-  if (waiter.failed) return false;
-  // It may have been granted unbeknown to it, which shows only if the two do not fit together.
+  if (waiter.failed) return 'a waiter that failed';
+  // It may have been granted unbeknown to it. That is ruled out only if it waited on beside a hold that excludes it.
   const waitedUntil = Math.min(waiter.givesUpAt - TIMER_MS, waiter.endedAt || waiter.worker.awakeAt);
-  return waitedUntil > hold.enteredAt && !fitTogether(waiter, hold, capacity);
+  const wasPassed = waitedUntil > hold.enteredAt && !fitTogether(waiter, hold, capacity);
+  return wasPassed ? undefined : 'a waiter that gave up or was killed';
 }
 
 function excuseFor(waiter, hold, capacity, excuses) {
   const { worker, calledAt, leaseMs } = waiter;
-  // The grant of a short fixed lease can run out before its waiter takes it up.
-  const mayHaveLapsed = leaseMs > 0 && hold.enteredAt - calledAt >= leaseMs - TIMER_MS;
-  if (mayHaveLapsed) return 'a fixed lease that may have run out unused';
-  // Two that fit together can be granted at once. If the server then forgets the waiter's grant before it is
-  // confirmed, the waiter asks again and gets a later token.
-  const forgetting =
-    fitTogether(waiter, hold, capacity) && excuses.find('amnesia', worker, hold.enteredAt, waiter.enteredAt);
-  return (excuses.find('absence', worker, calledAt, hold.enteredAt) || forgetting)?.kind;
+  if (hold.relayed) return 'a turn of a relay';
+  // A waiter that misses its grant asks again and gets a later token. Two that fit together can be granted at once,
+  // so the waiter may miss its grant even after the other has entered.
+  const isShared = fitTogether(waiter, hold, capacity);
+  const missedBy = isShared ? waiter.enteredAt : hold.enteredAt;
+  if (leaseMs > 0 && missedBy - calledAt >= leaseMs - TIMER_MS)
+    return 'a fixed lease that may have run out unused';
+  const absence = excuses.find('absence', worker, calledAt, missedBy);
+  if (absence) return absence.effects.includes('pause') ? 'a paused waiter' : 'a waiter that was cut off';
+  if (isShared && excuses.has('amnesia', worker, hold.enteredAt, missedBy))
+    return 'a shared grant that may have been forgotten';
+  return undefined;
 }
 
 function checkOrder({ name, capacity, claims, holds }, excuses, findings) {
   const arrivals = claims.filter(({ queuedAt }) => queuedAt).sort((a, b) => b.queuedAt - a.queuedAt);
   let waiting = [];
-  for (const hold of holds.filter(({ relayed }) => !relayed).sort((a, b) => a.calledAt - b.calledAt)) {
+  for (const hold of holds.toSorted((a, b) => a.calledAt - b.calledAt)) {
     while (arrivals.at(-1)?.queuedAt < hold.calledAt) waiting.push(arrivals.pop());
     waiting = waiting.filter(
       (waiter) => (waiter.enteredAt || waiter.endedAt || waiter.worker.awakeAt) > hold.calledAt,
     );
     for (const waiter of waiting) {
-      if (!isOvertaken(waiter, hold, capacity)) {
+      const doubt = doubtAbout(waiter, hold, capacity);
+      if (doubt) {
+        findings.skip('order', doubt);
+        continue;
+      }
+      if (waiter.token <= hold.token) {
         findings.count('pairs in order');
         continue;
       }
       const excuse = excuseFor(waiter, hold, capacity, excuses);
-      if (excuse) findings.excuse('pairs out of order', excuse);
+      if (excuse) findings.excuse('order', excuse);
       else findings.report('order', `${name} went to ${hold} while ${waiter} was ahead`, [waiter, hold]);
     }
   }

@@ -5,7 +5,7 @@ const { ORIGIN } = require('../history');
 const MAX_TURNS = 16;
 const MAX_MS = 50;
 
-/** Also marks the relayed holds, which the check of order lets pass. */
+/** Also marks the relayed holds, which the check of order excuses. */
 function checkRelay({ name, holds }, _excuses, findings) {
   const turns = holds
     .filter(({ origin }) => origin === ORIGIN.queueOrRelay)

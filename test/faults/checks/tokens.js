@@ -1,21 +1,35 @@
-// The token of an exclusive hold is above those of all earlier holds. No fault excuses one that is not.
+// The token of an exclusive hold is above those of all holds whose bodies started earlier.
 const { EXCLUSIVE } = require('../resources');
+const { PAUSED_HOLDER } = require('./catalog');
+
+/**
+ * Tokens rise with the grants, but a history shows the bodies. A hold that loses its lock between its grant and its
+ * body may start after its successor, and then rightly has the lower token: that is what fencing is for.
+ */
+function excuseFor(hold, rival, excuses) {
+  const mayBeSuccessor = rival.enteredAt > hold.calledAt && rival.token > hold.token;
+  if (!mayBeSuccessor) return undefined;
+  if (hold.lostAt && hold.validUntil <= rival.enteredAt) return PAUSED_HOLDER;
+  return excuses.coincidenceFor(hold, [rival]);
+}
 
 function checkTokens({ name, holds }, excuses, findings) {
-  /** For each hold, the one with the highest token up to it. */
+  /** For each hold, the highest token up to it. */
   const highest = [];
   holds.forEach((hold, i) => {
-    highest.push(i === 0 || hold.token > highest[i - 1].token ? hold : highest[i - 1]);
-    if (hold.weight !== EXCLUSIVE) return;
-    // A body that starts when its lock is already gone comes after only those that preceded its call.
-    const { calledAt, enteredAt } = hold;
-    const isLate = hold.validUntil <= enteredAt || (i > 0 && excuses.coincidenceFor(hold, [highest[i - 1]]));
-    let before = i - 1;
-    while (isLate && holds[before]?.enteredAt > calledAt) before--;
-    const earlier = highest[before];
-    if (!(earlier?.token >= hold.token)) return;
-    const message = `${name} gave ${hold.token} to ${hold} after ${earlier.token} to ${earlier}`;
-    findings.report('tokens', message, [earlier, hold]);
+    highest.push(Math.max(hold.token, highest[i - 1] ?? -Infinity));
+    if (hold.weight !== EXCLUSIVE || i === 0) return;
+    findings.count('tokens compared');
+    let excuse;
+    for (let before = i - 1; highest[before] >= hold.token; before--) {
+      const rival = holds[before];
+      if (rival.token < hold.token) continue;
+      excuse = excuseFor(hold, rival, excuses);
+      if (excuse) continue;
+      const message = `${name} gave ${hold.token} to ${hold} after ${rival.token} to ${rival}`;
+      return findings.report('tokens', message, [rival, hold]);
+    }
+    if (excuse) findings.excuse('tokens', excuse);
   });
 }
 

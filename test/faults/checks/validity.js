@@ -30,7 +30,7 @@ function validUntil(hold, excuses) {
 
 /** The same with no allowance for a pause, so that the overlaps which a pause excuses can be counted. */
 function untoldUntil({ exitedAt, lostAt, validUntil }) {
-  return lostAt ? Math.min(exitedAt || Infinity, lostAt) : validUntil;
+  return Math.max(validUntil, lostAt ? Math.min(exitedAt || Infinity, lostAt) : exitedAt || 0);
 }
 
 module.exports = { untoldUntil, validUntil };

@@ -1,0 +1,45 @@
+// Every check, with all that it may let pass. The report counts each entry, and docs/fault-testing.md explains each.
+//   excused   it broke the check's rule, for a reason that the guarantees allow
+//   skipped   the history cannot tell whether it kept the rule
+const PAUSED_HOLDER = 'a holder paused past its lease';
+const NEWCOMER = 'a forgotten hold and a new process';
+const UNSEEN_REPLICA = 'a promoted replica that a process never saw';
+
+const CHECKS = {
+  exclusion: {
+    excused: [PAUSED_HOLDER, NEWCOMER, UNSEEN_REPLICA],
+    skipped: ['a holder killed as it entered'],
+  },
+  tokens: { excused: [PAUSED_HOLDER, NEWCOMER, UNSEEN_REPLICA] },
+  order: {
+    excused: [
+      'a turn of a relay',
+      'a fixed lease that may have run out unused',
+      'a paused waiter',
+      'a waiter that was cut off',
+      'a shared grant that may have been forgotten',
+    ],
+    skipped: ['a waiter that failed', 'a waiter that gave up or was killed'],
+  },
+  'relay turns': {},
+  'relay time': {},
+  'relay latecomers': {},
+  updates: {},
+  survival: {
+    excused: [NEWCOMER],
+    skipped: ['a hold whose time ran out', 'a holder that was killed'],
+  },
+  availability: {},
+  progress: {},
+  leftovers: {},
+  crashes: {},
+};
+
+const labelOf = (check, how, why) => `${check}, ${how}: ${why}`;
+
+/** As the report names them. */
+const ALLOWANCES = Object.entries(CHECKS).flatMap(([check, ways]) =>
+  Object.entries(ways).flatMap(([how, reasons]) => reasons.map((why) => labelOf(check, how, why))),
+);
+
+module.exports = { ALLOWANCES, CHECKS, NEWCOMER, PAUSED_HOLDER, UNSEEN_REPLICA, labelOf };
