@@ -120,7 +120,6 @@ test.each(Object.entries(DEFECTS).map(([defect, { check }]) => [check, defect]))
       run = await runWith(defect, ++seed);
       expect(run.examples.filter(isMishap)).toEqual([]);
     } while (!run.examples.some(isCatch) && now() < endsAt);
-    if (seed > 1) process.stderr.write(`RETRIED ${defect} ${seed}\n`);
 
     expect(run.examples).toContainEqual(
       expect.objectContaining({ check, message: expect.stringMatching(evidence) }),
