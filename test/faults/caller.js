@@ -114,7 +114,7 @@ class Caller {
       this.#target(random.pick(['read', 'write', 'write']), resource),
     );
     const lock = this.locks.getMultiLock(random.shuffled(parts.map((part) => part.lock)));
-    return { lock, members: parts.flatMap((part) => part.members) };
+    return { lock, isMulti: true, members: parts.flatMap((part) => part.members) };
   }
 
   /** Options for one call, and how long it will wait at least. */
@@ -164,7 +164,8 @@ class Caller {
     if (target.relays && /^(lock|tryLock)$/.test(style)) options.leaseMs ??= WATCHDOG_MS;
     const origin = target.relays && !options.leaseMs ? ORIGIN.queueOrRelay : ORIGIN.queue;
     const start = (body) => (STYLES[style] ?? OUTER_STYLES[style])(target.lock, options, body, this.locks);
-    return this.#record(target.members, { leaseMs: options.leaseMs, patienceMs, origin }, start, inside);
+    const terms = { leaseMs: options.leaseMs, patienceMs, origin, isMulti: target.isMulti };
+    return this.#record(target.members, terms, start, inside);
   }
 
   async #work(target, hold, depth = 0) {
@@ -201,7 +202,7 @@ class Caller {
   /** A multi-lock that re-enters one member and takes the other. */
   #widen(first, second) {
     const lock = this.locks.getMultiLock([second.name, first.name]);
-    const inner = { lock, members: [{ resource: second, weight: EXCLUSIVE }] };
+    const inner = { lock, isMulti: true, members: [{ resource: second, weight: EXCLUSIVE }] };
     return this.#take(this.#target('write', first), () => this.#take(inner));
   }
 

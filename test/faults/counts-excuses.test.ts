@@ -78,9 +78,10 @@ describe('a hold that meets a restart', () => {
 test.each([
   ['is served first', { token: 1, enteredAt: 250 }, 'pairs in order'],
   ['is served later', { token: 3, enteredAt: 400 }, 'order'],
-  ['is never served', {}, 'order'],
-  ['fails', { failed: 1, endedAt: 400 }, 'order, skipped: a waiter that failed'],
-  ['gives up', { givesUpAt: 250, endedAt: 251 }, 'order, skipped: a waiter that gave up or was killed'],
+  ['is passed and gives up later', { givesUpAt: 400, endedAt: 401 }, 'order'],
+  ['is killed', {}, 'order, skipped: a waiter that failed or was killed'],
+  ['fails', { failed: 1, endedAt: 400 }, 'order, skipped: a waiter that failed or was killed'],
+  ['gives up', { givesUpAt: 250, endedAt: 251 }, 'order, skipped: a waiter that gave up'],
 ])('a waiter that %s is counted as that', (_, fate, verdict) => {
   const waiter = claim({ calledAt: 100, queuedAt: 101, givesUpAt: Infinity, ...fate });
   const later = claim({ worker: other, calledAt: 200, enteredAt: 300, token: 2 });

@@ -51,12 +51,12 @@ class Recorder {
   }
 
   /** Begins the record of one call, with a claim for each member. */
-  call(members, { leaseMs, patienceMs = Infinity, origin, calledAt = now() }) {
+  call(members, { leaseMs, patienceMs = Infinity, origin, isMulti, calledAt = now() }) {
     const claims = members.map(({ resource, weight }) => ({
       id: ++this.#ids,
       name: resource.name,
       resource: resource.index,
-      alone: members.length === 1,
+      alone: !isMulti,
       givesUpAt: calledAt + patienceMs,
       token: 0,
       weight,

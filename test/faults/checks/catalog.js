@@ -19,7 +19,7 @@ const CHECKS = {
       'a waiter that was cut off',
       'a shared grant that may have been forgotten',
     ],
-    skipped: ['a waiter that failed', 'a waiter that gave up or was killed'],
+    skipped: ['a waiter that failed or was killed', 'a waiter that gave up'],
   },
   'relay turns': {},
   'relay time': {},

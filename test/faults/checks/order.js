@@ -11,12 +11,12 @@ const fitTogether = (waiter, hold, capacity) =>
 /** Why the history cannot tell which of the two was served first, if it cannot. */
 function doubtAbout(waiter, hold, capacity) {
   if (waiter.token) return undefined;
-  // It may have had its turn, and lost it before its body could start.
-  if (waiter.failed) return 'a waiter that failed';
+  // It may have had its turn, and lost it before its body could start. One that was killed may have been about to say so.
+  if (waiter.failed || !waiter.endedAt) return 'a waiter that failed or was killed';
   // It may have been granted unbeknown to it. That is ruled out only if it waited on beside a hold that excludes it.
-  const waitedUntil = Math.min(waiter.givesUpAt - TIMER_MS, waiter.endedAt || waiter.worker.awakeAt);
+  const waitedUntil = Math.min(waiter.givesUpAt - TIMER_MS, waiter.endedAt);
   const wasPassed = waitedUntil > hold.enteredAt && !fitTogether(waiter, hold, capacity);
-  return wasPassed ? undefined : 'a waiter that gave up or was killed';
+  return wasPassed ? undefined : 'a waiter that gave up';
 }
 
 function excuseFor(waiter, hold, capacity, excuses) {
