@@ -63,6 +63,10 @@ const OUTER_STYLES = {
 };
 const OUTER_ODDS = [...STYLE_ODDS, ...Object.keys(OUTER_STYLES)];
 
+const SINGLE_ODDS = ['fair', 'fair', 'fair', 'plain', 'plain', 'read', 'read', 'write'];
+const KIND_ODDS = [...SINGLE_ODDS, 'multi', 'widen', 'downgrade', 'once'];
+const SEMAPHORE_ODDS = ['semaphore', 'semaphore', 'semaphore'];
+
 class Caller {
   entries = 0;
 
@@ -74,17 +78,12 @@ class Caller {
     const { random, pool } = this;
     const first = random.pick(pool.locks);
     if (pool.bursts) return this.#burst(first);
-    const single = (kind) => () => this.#takeOuter(this.#target(kind, first));
-    const operations = [
-      ...['fair', 'fair', 'fair', 'plain', 'plain', 'read', 'read', 'write'].map(single),
-      () => this.#takeOuter(this.#multi()),
-      () => this.#widen(...this.#someLocks(2)),
-      () => this.#downgrade(first),
-      () => this.#once(first),
-    ];
-    const semaphore = () => this.#takeOuter(this.#target('semaphore', random.pick(pool.semaphores)));
-    if (this.ordered) operations.push(semaphore, semaphore, semaphore);
-    await random.pick(operations)();
+    const kind = pool.only ?? random.pick(this.ordered ? [...KIND_ODDS, ...SEMAPHORE_ODDS] : KIND_ODDS);
+    if (kind === 'multi') return this.#takeOuter(this.#multi());
+    if (kind === 'widen') return this.#widen(...this.#someLocks(2));
+    if (kind === 'downgrade') return this.#downgrade(first);
+    if (kind === 'once') return this.#once(first);
+    return this.#takeOuter(this.#target(kind, kind === 'semaphore' ? random.pick(pool.semaphores) : first));
   }
 
   /** In the order of a multi-lock, so that nesting them cannot deadlock. */
@@ -115,7 +114,7 @@ class Caller {
       this.#target(random.pick(['read', 'write', 'write']), resource),
     );
     const lock = this.locks.getMultiLock(random.shuffled(parts.map((part) => part.lock)));
-    return { lock, members: parts.flatMap((part) => part.members) };
+    return { lock, isMulti: true, members: parts.flatMap((part) => part.members) };
   }
 
   /** Options for one call, and how long it will wait at least. */
@@ -165,14 +164,15 @@ class Caller {
     if (target.relays && /^(lock|tryLock)$/.test(style)) options.leaseMs ??= WATCHDOG_MS;
     const origin = target.relays && !options.leaseMs ? ORIGIN.queueOrRelay : ORIGIN.queue;
     const start = (body) => (STYLES[style] ?? OUTER_STYLES[style])(target.lock, options, body, this.locks);
-    return this.#record(target.members, { leaseMs: options.leaseMs, patienceMs, origin }, start, inside);
+    const terms = { leaseMs: options.leaseMs, patienceMs, origin, isMulti: target.isMulti };
+    return this.#record(target.members, terms, start, inside);
   }
 
   async #work(target, hold, depth = 0) {
     const { random, pool } = this;
     if (depth < 2 && random.chance(0.08)) return this.#nest(target, hold, depth + 1);
     if (random.chance(0.01)) await hold.extend(random.between(1, WATCHDOG_MS));
-    const dwell = () => (pool.slow ? sleep(random.between(1, 1.3 * WATCHDOG_MS) >> depth) : nextTurn());
+    const dwell = () => (pool.slow ? sleep(random.between(1, pool.dwellMs) >> depth) : nextTurn());
     const written = target.members.find(({ weight }) => weight === EXCLUSIVE);
     if (written && (depth > 0 || pool.slow || random.chance(0.1))) {
       await dwell();
@@ -202,7 +202,7 @@ class Caller {
   /** A multi-lock that re-enters one member and takes the other. */
   #widen(first, second) {
     const lock = this.locks.getMultiLock([second.name, first.name]);
-    const inner = { lock, members: [{ resource: second, weight: EXCLUSIVE }] };
+    const inner = { lock, isMulti: true, members: [{ resource: second, weight: EXCLUSIVE }] };
     return this.#take(this.#target('write', first), () => this.#take(inner));
   }
 
