@@ -7,7 +7,7 @@ local sender = {
   reconnected = has_reconnected == '1', -- in the last few seconds
   cluster = in_cluster == '1',
   channel_prefix = channel_prefix, -- a client listens on this plus its id
-  closed_for = nil, -- for how many ms this server admits nobody; set by safety/guard
+  closed_ms = nil, -- for how many ms this server admits nobody; set by safety/guard
   steps_left = 200, -- bounds the queue work of one script
 }
 

@@ -5,7 +5,7 @@
 
 -- For how many ms nobody may be admitted, if any.
 local function closed_for(lock)
-  return sender.closed_for or hooks.closed_for and hooks.closed_for(lock)
+  return sender.closed_ms or hooks.closed_for and hooks.closed_for(lock)
 end
 
 -- Returns true if a newcomer may be admitted. `released` is whether holds have just been removed.

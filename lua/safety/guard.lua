@@ -5,7 +5,7 @@
 -- include safety/ledger
 -- include safety/write-back
 
-sender.closed_for = tonumber(ARGV[3] or '')
+sender.closed_ms = tonumber(ARGV[3] or '')
 local ledger = ARGV[4] == 'ledger' and KEYS[#KEYS]
 local OF_TICKET = { acquire = true, renew = true, release = true, write_back = true, move = true }
 
@@ -15,7 +15,7 @@ local function run_guarded(name, operation, lock, first, ...)
     restore(ledger, lock)
   end
   -- Old data may show an exported hold that was resumed already.
-  if sender.closed_for and name == 'move' and select(3, ...) == 'resume' and not find_holder(lock, id) then
+  if sender.closed_ms and name == 'move' and select(3, ...) == 'resume' and not find_holder(lock, id) then
     return 'recovering'
   end
   local result = operation(lock, first, ...)

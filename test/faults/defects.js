@@ -1,5 +1,5 @@
 // Deliberately broken locks: each is a small edit to the built library, Lua included, which plant.js makes.
-const LUA = 'stores/redis/lua-source.js';
+const LUA = 'stores/redis/protocol/scripts.js';
 
 /**
  * @param check The check that must catch it.
@@ -31,7 +31,7 @@ const DEFECTS = {
   'once keeps nothing': caughtBy('exclusion', [LUA, /if keep then/g, 'if false then']),
   'locks are granted during the grace': caughtBy('exclusion', [
     LUA,
-    /sender.grace = tonumber\(ARGV\[3\]\)/g,
+    /sender.closed_ms = tonumber\(ARGV\[3\] or ''\)/g,
     '',
   ]),
   // Where tokens are made, so that a hold keeps its token through export and resume. By count, not by the clock.
@@ -63,12 +63,12 @@ const DEFECTS = {
     'child.#weight <=',
   ]),
   'holds are not written back': caughtBy('survival', [
-    'stores/redis/operations.js',
+    'stores/redis/safety/write-back.js',
     'if (!leftMs ||',
     'if (true ||',
   ]),
   'a missing replica stops all grants': caughtBy('availability', [
-    'stores/redis/replicas.js',
+    'stores/redis/safety/replication/replicas.js',
     'objection === undefined ?',
     'false ?',
   ]),

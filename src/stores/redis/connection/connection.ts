@@ -1,4 +1,4 @@
-import type { Redis, RedisOptions } from 'ioredis';
+import { Command, type Redis, type RedisOptions } from 'ioredis';
 import { backgroundInterval, backgroundTimeout } from '../../../timers';
 import { isReply } from './failures';
 import { shakeHands, type Target } from './handshake';
@@ -99,6 +99,13 @@ export class Connection {
       this.#silentChecks = 0;
       this.#cancelComparison?.();
     }
+  }
+
+  runScript(name: 'evalsha' | 'eval', script: string, keys: string[], args: string[]): Promise<string> {
+    const command = new Command(name, [], { replyEncoding: 'utf8' });
+    // Not through the constructor, whose `flat()` would cost a batch of locks a fifth of its time.
+    command.args = [script, `${keys.length}`].concat(keys, args);
+    return this.answer(this.redis.sendCommand(command) as Promise<string>);
   }
 
   end(reason?: Error): void {

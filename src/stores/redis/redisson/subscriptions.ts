@@ -12,7 +12,7 @@ export interface Topic {
   wantedAt: number;
   receive(channel: string, message: string): void;
   /** Messages may have been missed. */
-  resync(): void;
+  resync(): unknown;
   reset?(): void;
 }
 

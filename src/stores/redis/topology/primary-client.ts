@@ -161,10 +161,10 @@ export class PrimaryClient {
       now - this.#reconnectedAt! < RECONNECTED_MS,
       precautions,
     );
-    const succeed = (reply: unknown): void => {
+    const succeed = (reply: string): void => {
       const outcome = precautions.outcome();
-      if (outcome instanceof Promise) void outcome.then((late) => this.#finish(run, reply as string, late));
-      else this.#finish(run, reply as string, outcome);
+      if (outcome instanceof Promise) void outcome.then((late) => this.#finish(run, reply, late));
+      else this.#finish(run, reply, outcome);
     };
     const fail = (error: Error): void => {
       if (!error.message.startsWith('NOSCRIPT'))
@@ -173,8 +173,7 @@ export class PrimaryClient {
       if (!this.#paused) this.#pauseFor(this.#loadScripts(connection));
       this.#send(connection, run, 'eval');
     };
-    const script = command === 'eval' ? source : sha;
-    connection.answer(connection.redis[command](script, keys.length, ...keys, ...args)).then(succeed, fail);
+    connection.runScript(command, command === 'eval' ? source : sha, keys, args).then(succeed, fail);
   }
 
   #finish(run: ScriptRun, reply: string | StoreError, outcome?: Outcome): void {

@@ -39,6 +39,7 @@ export class Standalone implements Topology {
   constructor(redis: Redis, settings: PrimarySettings) {
     this.#redis = redis;
     const sentinels = redis.options.sentinels ? new Sentinels(redis) : undefined;
+    // Not `duplicate`: the application's client may come from another copy of ioredis than our commands.
     const dial: Dial = (options) => ({
       redis: sentinels?.clientOfPrimary(options) ?? new Redis({ ...redis.options, ...options }),
       logins: [redis.options],
