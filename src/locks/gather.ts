@@ -45,13 +45,13 @@ async function gatherOnce(runtime: Runtime, call: Call): Promise<Section[] | Ref
     if (keeper) await Promise.all(sections.map(({ parent }) => keeper.giveBack(parent)));
   };
 
-  /** A try fails in a grace, while a place in the queue outlasts it. So a call that may wait takes that for busy. */
+  /** A recovering store fails a try, but keeps a place in its queue. So a call that may wait takes that for busy. */
   const enterOne = async (member: Member, itsCall: Call): Promise<Section | Refusal> => {
     try {
       return await enterOrKeep(runtime, member, itsCall);
     } catch (error) {
-      const isGrace = error instanceof LockUnavailableError && error.cause instanceof Recovering;
-      if (!isGrace || itsCall.budget === budget || budget.leftMs === 0) throw error;
+      const isRecovering = error instanceof LockUnavailableError && error.cause instanceof Recovering;
+      if (!isRecovering || itsCall.budget === budget || budget.leftMs === 0) throw error;
       return new Refusal(member.name, budget.waitMs, { type: 'busy', waiting: 0 });
     }
   };
