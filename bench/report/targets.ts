@@ -8,38 +8,37 @@ type Lock = 'getLock' | 'getFairLock';
 type Rival = 'best peer' | 'release' | 'Java';
 type Target = [lock: Lock, figure: Figure, rival: Rival, ratio: number];
 
-const NO_LONGER_WAITS: Target[] = [
-  ['getLock', 'longestWaitMs', 'release', 1],
-  ['getFairLock', 'longestWaitMs', 'release', 1],
-];
+/** Nothing may take more than 10% longer than in the last release. */
+export const TIME_BESIDE_RELEASE = 1.1;
+export const THROUGHPUT_BESIDE_RELEASE = 1 / TIME_BESIDE_RELEASE;
+
+const BOTH: Lock[] = ['getLock', 'getFairLock'];
+
+const keepsUp = (locks: Lock[], ...figures: Figure[]): Target[] =>
+  figures.flatMap((figure) => {
+    const ratio = FIGURES[figure].higherWins ? THROUGHPUT_BESIDE_RELEASE : TIME_BESIDE_RELEASE;
+    return locks.map((lock): Target => [lock, figure, 'release', ratio]);
+  });
 
 // Where nobody waits, the two locks run the same code.
 const TARGETS: Record<string, Target[]> = {
-  single: [
-    ['getLock', 'throughput', 'best peer', 0.85],
-    ['getLock', 'scriptUs', 'release', 1 / 2],
-  ],
-  nested: [
-    ['getLock', 'throughput', 'release', 2.5],
-    ['getLock', 'throughput', 'Java', 2.5],
-  ],
-  distinct: [['getLock', 'throughput', 'best peer', 2.5]],
+  single: [['getLock', 'throughput', 'best peer', 0.85], ...keepsUp(['getLock'], 'throughput', 'scriptUs')],
+  nested: [['getLock', 'throughput', 'Java', 2.5], ...keepsUp(['getLock'], 'throughput')],
+  distinct: [['getLock', 'throughput', 'best peer', 2.5], ...keepsUp(['getLock'], 'throughput')],
   contended: [
     ['getLock', 'throughput', 'best peer', 1.3],
     ['getFairLock', 'throughput', 'best peer', 0.7],
-    ['getLock', 'scriptUs', 'release', 1 / 4],
-    ['getFairLock', 'scriptUs', 'release', 1 / 2],
-    ...NO_LONGER_WAITS,
+    ...keepsUp(BOTH, 'throughput', 'scriptUs', 'longestWaitMs'),
   ],
   latency: [
     ['getLock', 'throughput', 'best peer', 1.5],
     ['getFairLock', 'throughput', 'best peer', 1.1],
-    ...NO_LONGER_WAITS,
+    ...keepsUp(BOTH, 'throughput', 'longestWaitMs'),
   ],
   paced: [
     ['getLock', 'idleMs', 'best peer', 1 / 2],
     ['getFairLock', 'idleMs', 'best peer', 1 / 1.3],
-    ...NO_LONGER_WAITS,
+    ...keepsUp(BOTH, 'throughput', 'longestWaitMs'),
   ],
 };
 

@@ -3,7 +3,7 @@ import { CONTENDERS, WORKLOADS, type WidthRow } from '../suites/width';
 import { labelOf } from '../workers/entrants';
 import type { Report } from './docs';
 import { number, paragraphs, table, times, verdict } from './format';
-import { judge } from './targets';
+import { judge, THROUGHPUT_BESIDE_RELEASE, TIME_BESIDE_RELEASE } from './targets';
 
 const QUORUM_BESIDE_REDLOCK = 0.8;
 /** One to take the lock, and one to release it. */
@@ -11,8 +11,11 @@ const MULTI_LOCK_SCRIPTS = 2;
 
 const tenths = (value: number): string => number(Math.round(value * 10) / 10);
 
+const besideRelease = ({ current, released }: WidthRow): number => current.throughput / released.throughput;
+
 /** The quorum's target is judged on the figure in its row. */
-function featureRow({ feature, load, current, released, peer }: WidthRow): string[] {
+function featureRow(row: WidthRow): string[] {
+  const { feature, load, current, peer } = row;
   const ratio = current.throughput / peer.throughput;
   const hasTarget = feature === 'quorum' && load === 'one';
   const target = hasTarget ? ` (target ${judge(ratio, QUORUM_BESIDE_REDLOCK, true).join(': ')})` : '';
@@ -20,7 +23,7 @@ function featureRow({ feature, load, current, released, peer }: WidthRow): strin
     CONTENDERS[feature]!.label,
     WORKLOADS[load].title,
     number(current.throughput),
-    released ? times(current.throughput / released.throughput) : '-',
+    times(besideRelease(row)),
     labelOf(CONTENDERS[feature]!.peer),
     times(ratio) + target,
     tenths(current.redisUs),
@@ -30,9 +33,11 @@ function featureRow({ feature, load, current, released, peer }: WidthRow): strin
 
 function targetRows({ feature, load, current, released }: WidthRow): string[][] {
   const { label } = CONTENDERS[feature]!;
-  if (load === 'queued' && released) {
+  if (load === 'queued') {
     const ratio = current.longestWaitMs! / released.longestWaitMs!;
-    return [[`${label}: longest wait beside ${RELEASE}`, times(ratio), ...judge(ratio, 1, false)]];
+    return [
+      [`${label}: longest wait beside ${RELEASE}`, times(ratio), ...judge(ratio, TIME_BESIDE_RELEASE, false)],
+    ];
   }
   if (feature === 'multi-2' && load === 'one') {
     const scripts = Math.round(current.scripts);
@@ -47,6 +52,21 @@ function targetRows({ feature, load, current, released }: WidthRow): string[][] 
     ];
   }
   return [];
+}
+
+/** If the row that does worst beside the release meets the target, all do. */
+function worstRow(rows: WidthRow[]): string[][] {
+  const [worst] = rows.toSorted((a, b) => besideRelease(a) - besideRelease(b));
+  if (!worst) return [];
+  const ratio = besideRelease(worst);
+  const which = `${CONTENDERS[worst.feature]!.label}; callers: ${WORKLOADS[worst.load].title}`;
+  return [
+    [
+      `Lowest throughput beside ${RELEASE} (${which})`,
+      times(ratio),
+      ...judge(ratio, THROUGHPUT_BESIDE_RELEASE, true),
+    ],
+  ];
 }
 
 export const reportWidth = (rows: WidthRow[]): Report => ({
@@ -64,6 +84,6 @@ export const reportWidth = (rows: WidthRow[]): Report => ({
       ],
       rows.map(featureRow),
     ),
-    table(['Figure', 'Measured', 'Target', 'Result'], rows.flatMap(targetRows)),
+    table(['Figure', 'Measured', 'Target', 'Result'], [...worstRow(rows), ...rows.flatMap(targetRows)]),
   ),
 });

@@ -25,8 +25,6 @@ interface Feature {
   /** One server by default. */
   topology?: Topology;
   levels?: number;
-  /** Set if the last release lacks it. */
-  isNew?: true;
 }
 
 const MUTEX: Entrant = { peer: 'redis-semaphore' };
@@ -46,16 +44,9 @@ export const CONTENDERS: Record<string, Feature> = {
     way: 'exportAndResume',
     peer: { peer: 'redis-semaphore-resumed' },
     loads: ['one', 'many'],
-    isNew: true,
   },
-  holdUntilEnd: {
-    label: '`holdUntilEnd`',
-    way: 'holdUntilEnd',
-    peer: PLAIN_LOCK,
-    loads: ['one'],
-    isNew: true,
-  },
-  maxHoldMs: { label: '`maxHoldMs`', way: 'maxHoldMs', peer: PLAIN_LOCK, loads: ['one'], isNew: true },
+  holdUntilEnd: { label: '`holdUntilEnd`', way: 'holdUntilEnd', peer: PLAIN_LOCK, loads: ['one'] },
+  maxHoldMs: { label: '`maxHoldMs`', way: 'maxHoldMs', peer: PLAIN_LOCK, loads: ['one'] },
   read: { label: 'Read lock', way: 'read', peer: PLAIN_LOCK, loads: ['one', 'many'] },
   semaphore: {
     label: `Semaphore of ${PERMITS}`,
@@ -68,7 +59,6 @@ export const CONTENDERS: Record<string, Feature> = {
   latch: {
     label: 'Latch: set, wait, count down',
     way: 'latch',
-    isNew: true,
     peer: PLAIN_LOCK,
     loads: ['one', 'many'],
   },
@@ -90,7 +80,7 @@ export type WidthRow = {
   feature: string;
   load: Load;
   current: Medians<Figures>;
-  released?: Medians<Figures>;
+  released: Medians<Figures>;
   peer: Medians<Figures>;
 };
 
@@ -99,7 +89,7 @@ export async function run(options: Options): Promise<WidthRow[]> {
   const rows: WidthRow[] = [];
   try {
     for (const feature of options.contenders(CONTENDERS)) {
-      const { way, peer, loads, levels, isNew, topology = 'single' } = CONTENDERS[feature]!;
+      const { way, peer, loads, levels, topology = 'single' } = CONTENDERS[feature]!;
       for (const load of options.workloads(WORKLOADS).filter((name) => loads.includes(name))) {
         const deployment = (deployments[topology] ??= await startDeployment(topology));
         const setting = {
@@ -108,8 +98,7 @@ export async function run(options: Options): Promise<WidthRow[]> {
           workload: options.timed(WORKLOADS[load]),
         };
         const ours = { ...setting, workload: { ...setting.workload, levels } };
-        const sides = SIDES.filter((side) => !isNew || side !== 'released');
-        const figures = await interleave(`${feature}, ${load}`, sides, options.rounds, (side, round) =>
+        const figures = await interleave(`${feature}, ${load}`, SIDES, options.rounds, (side, round) =>
           side === 'peer'
             ? measureFresh(peer, setting)
             : measureFresh({ way, build: side }, ours, options.profile(load, `${feature}.${side}`, round)),

@@ -1,4 +1,4 @@
-// The ways to take a lock with redis-baton. All but the new ones also work on the last release.
+// The ways to take a lock with redis-baton. They also work on the last release.
 import type * as Library from 'redis-baton';
 import { connect, installRelease, type Description } from '../../testbed';
 import type { Hold, Way } from './entrants';
