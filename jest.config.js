@@ -1,17 +1,11 @@
 const { availableParallelism } = require('node:os');
 const { ioredisPackage } = require('./test/support/ioredis');
+const { TIERS } = require('./test/tiers');
 
-/** @type {import('jest').Config} */
-module.exports = {
+const project = (displayName, { folders, setup = 'support/prepare.js' }) => ({
+  displayName,
   roots: ['<rootDir>/src', '<rootDir>/test'],
-  testMatch: ['<rootDir>/test/**/*.test.ts'],
-  // These have their own commands, which override this list.
-  testPathIgnorePatterns: [
-    '<rootDir>/test/interop/',
-    '<rootDir>/test/nextjs/',
-    '<rootDir>/test/package/',
-    '<rootDir>/test/postgres/',
-  ],
+  testMatch: folders.map((folder) => `<rootDir>/test/${folder}/**/*.test.?([cm])[jt]s`),
   transform: {
     '\\.ts$': [
       '@swc/jest',
@@ -22,8 +16,20 @@ module.exports = {
     '^redis-baton$': '<rootDir>/src/index.ts',
     '^ioredis$': require.resolve(ioredisPackage),
   },
-  globalSetup: '<rootDir>/test/support/prepare.js',
+  globalSetup: `<rootDir>/test/${setup}`,
   testEnvironment: '<rootDir>/test/support/jest-environment.js',
+});
+
+const core = {
+  ...project('core', { folders: ['**'] }),
+  testPathIgnorePatterns: Object.values(TIERS).flatMap(({ folders }) =>
+    folders.map((folder) => `<rootDir>/test/${folder}/`),
+  ),
+};
+
+/** @type {import('jest').Config} */
+module.exports = {
+  projects: [core, ...Object.entries(TIERS).map((tier) => project(...tier))],
   testTimeout: 60_000,
   // Most tests wait for leases and heartbeats, not for the processor.
   maxWorkers: Math.min(availableParallelism() * 2, 8),

@@ -26,19 +26,26 @@ import { ownership } from './subjects/ownership';
 import { parallelBranches } from './subjects/parallel-branches';
 import { readWrite } from './subjects/read-write';
 import { semaphore } from './subjects/semaphore';
+import { storedReentry } from './subjects/stored-reentry';
 import { strangers } from './subjects/strangers';
 import { tokens } from './subjects/tokens';
 import { untilEnd } from './subjects/until-end';
 import { waiting } from './subjects/waiting';
 import { inWorld } from './world';
 
-const SUBJECTS = {
-  'call styles': callStyles,
-  exclusion,
+/** These are decided inside the process, so the servers' topology makes no difference to them. */
+const OWNERSHIP_SUBJECTS = {
   ownership,
   'owner scopes': ownerScopes,
   'parallel branches of a scope': parallelBranches,
   'strangers in the context': strangers,
+  holdUntilEnd: untilEnd,
+};
+
+const STORE_SUBJECTS = {
+  'call styles': callStyles,
+  exclusion,
+  're-entry in the store': storedReentry,
   order,
   waiting,
   'leases and loss': leasesAndLoss,
@@ -52,7 +59,6 @@ const SUBJECTS = {
   'multi-lock': multiLock,
   once,
   'count-down latch': latch,
-  holdUntilEnd: untilEnd,
   'export and resume': exporting,
   'limits and labels': limits,
   'kinds in conflict': kindsInConflict,
@@ -66,6 +72,7 @@ const LAPSE_MS = 10_000;
 export function conformance(topology) {
   const onRedis = topology !== 'memory';
   const ordered = topology !== 'quorum';
+  const subjects = { ...(['single', 'memory'].includes(topology) && OWNERSHIP_SUBJECTS), ...STORE_SUBJECTS };
   const slowTests = [];
   let deployment;
   // Each test answers for the keys under its own prefix. Connections cannot be told apart.
@@ -76,7 +83,7 @@ export function conformance(topology) {
   });
   afterAll(() => deployment?.stop());
 
-  describe.each(Object.entries(SUBJECTS))('%s', (subject, define) => {
+  describe.each(Object.entries(subjects))('%s', (subject, define) => {
     define({
       onRedis,
       ordered,

@@ -1,10 +1,11 @@
 import { dirname } from 'node:path';
-import { transform } from '../../jest.config';
+import { projects } from '../../jest.config';
 import { startChild } from '../support';
 import { recipe, withMistake } from './page';
 
 /** Runs a file in a Jest of its own, which loads the built package. */
 async function resultsOf(file) {
+  const [{ transform }] = projects;
   const config = JSON.stringify({ rootDir: dirname(file), transform, modulePathIgnorePatterns: ['nextjs'] });
   const run = startChild(require.resolve('jest/bin/jest'), { args: ['--json', '--config', config] });
   await run.exited;

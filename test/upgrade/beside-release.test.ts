@@ -3,27 +3,14 @@
 import { hostname } from 'node:os';
 import { until } from '../support';
 import { failureOf, outlastLease, range } from '../support/steps';
-import { besideRelease, untilWaiters } from './sides';
+import { sharesLatches } from './latches';
+import { besideRelease } from './sides';
+import { expectRising, expectServedInOrder, holdersSeenBy, queue, untilWaiters } from './steps';
 
 /** The release's. A waiter that misses a message learns of its turn this much later. */
 const HEARTBEAT_MS = 2000;
 const PRESENCE_MS = 5000;
 const ROUNDS = 4;
-
-const expectRising = (tokens) => expect(tokens).toEqual([...new Set(tokens)].sort((a, b) => a - b));
-
-const holdersSeenBy = async (side, kind = 'fair') => (await side.inspect(kind)).holders.map(({ pid }) => pid);
-
-/** Queues the calls, each `[side, kind, options]`, one behind the other. Gives their promises. */
-async function queue(observer, calls, observedKind = 'fair') {
-  const waits = [];
-  for (const [side, kind, options] of calls) {
-    const wait = side.acquire(kind, options);
-    const gotIn = wait.then(() => Promise.reject(new Error(`The ${side.label} version did not wait.`)));
-    await Promise.race([untilWaiters(observer, waits.push(wait), observedKind), gotIn]);
-  }
-  return waits;
-}
 
 /** `round` gives how long a hand-over took. On heartbeats alone, each would take nearly a whole one. */
 async function expectNoWaitForHeartbeats(round) {
@@ -51,6 +38,21 @@ function handsOver(bothWays, held, wanted, options?) {
       return ms;
     }),
   );
+}
+
+function resumes(bothWays, held, opposite, options?) {
+  bothWays(`${held}: an exported hold is resumed by the other version, once`, async ({ one, other }) => {
+    const hold = await one.acquire(held, options);
+    const text = await one.exportHold(hold);
+    const resumed = await other.resume(text);
+    expect(resumed.token).toBe(hold.token);
+    expect(await failureOf(one.resume(text))).toMatchObject({ code: 'LOCK_LOST' });
+    expect(await holdersSeenBy(one, opposite)).toEqual([other.pid]);
+    const [next] = await queue(one, [[one, opposite, options]], opposite);
+    await other.release(resumed);
+    expect((await next).token).toBeGreaterThan(hold.token);
+    await one.release(await next);
+  });
 }
 
 function onEveryTopology(bothWays) {
@@ -143,11 +145,29 @@ function onEveryTopology(bothWays) {
     expect(await other.forceUnlock('fair')).toBe(true);
     expect(await other.once(1)).toEqual({ ran: true, value: 'done' });
   });
+
+  bothWays(
+    'an exported hold excludes the other version, which can see it and force it free',
+    async ({ one, other }) => {
+      const hold = await one.acquire('fair');
+      const text = await one.exportHold(hold);
+      expect(await other.isBusy('fair')).toBe(true);
+      expect((await other.inspect('fair')).holders).toMatchObject([{ token: hold.token }]);
+      expect(await other.forceUnlock('fair')).toBe(true);
+      expect(await failureOf(one.resume(text))).toMatchObject({ code: 'LOCK_LOST' });
+    },
+  );
+
+  resumes(bothWays, 'fair', 'fair');
+  resumes(bothWays, 'read', 'write');
+  resumes(bothWays, 'multi', 'second');
 }
 
-/** A quorum has neither an order nor semaphores. */
+/** A quorum has no order, semaphores or latches. */
 function whereThereIsOneQueue(bothWays) {
   handsOver(bothWays, 'semaphore', 'semaphore', { permits: 2 });
+  resumes(bothWays, 'semaphore', 'semaphore', { permits: 2 });
+  sharesLatches(bothWays);
 
   bothWays('waiters of both versions enter in order of arrival', async ({ one, other, advanceCounters }) => {
     const hold = await one.acquire('fair');
@@ -161,15 +181,7 @@ function whereThereIsOneQueue(bothWays) {
       const { waiters } = await side.inspect('fair');
       expect(waiters.map(({ pid }) => pid)).toEqual(sides.map(({ pid }) => pid));
     }
-    await one.release(hold);
-    const tokens = [hold.token];
-    for (const [index, side] of sides.entries()) {
-      const next = await Promise.race(waits.slice(index));
-      expect(next).toBe(await waits[index]);
-      tokens.push(next.token);
-      await side.release(next);
-    }
-    expectRising(tokens);
+    await expectServedInOrder(one, hold, sides, waits);
   });
 
   bothWays('readers share, and a writer waits its turn between them', async ({ one, other }) => {
@@ -228,18 +240,6 @@ function whereThereIsOneQueue(bothWays) {
 
 describe('on one server', () => {
   const bothWays = besideRelease('single');
-
-  bothWays(
-    'an exported hold excludes the release, which can see it and force it free',
-    async ({ one, other }) => {
-      const [current, released] = one.label === 'current' ? [one, other] : [other, one];
-      const hold = await current.acquire('fair');
-      await current.exportHold(hold);
-      expect(await released.isBusy('fair')).toBe(true);
-      expect((await released.inspect('fair')).holders).toMatchObject([{ token: hold.token }]);
-      expect(await released.forceUnlock('fair')).toBe(true);
-    },
-  );
 
   // The slow one goes first, so that the others run meanwhile.
   bothWays('heartbeats keep a waiter in its place, and tell what it holds', async (scene) => {

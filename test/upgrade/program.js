@@ -26,8 +26,8 @@ const lockOf = (prefix, kind) => KINDS[kind](clients.get(prefix));
 const keep = (hold, end) => ({ index: holds.push({ hold, end }) - 1, token: hold.token });
 
 answerCalls({
-  open(prefix, label) {
-    const locks = createLocks({ ...servers.options, prefix, label });
+  open(prefix, label, options) {
+    const locks = createLocks({ ...servers.options, prefix, label, ...options });
     clients.set(
       prefix,
       locks.on('warning', () => {}),
@@ -56,6 +56,17 @@ answerCalls({
   release: (_prefix, { index }) => holds[index].end(),
 
   exportHold: (_prefix, { index }) => holds[index].hold.export({ leaseMs: 600_000 }),
+
+  async resume(prefix, text) {
+    const hold = await clients.get(prefix).resume(text);
+    return keep(hold, () => hold.release());
+  },
+
+  latch: (prefix, method, ...args) =>
+    clients
+      .get(prefix)
+      .getCountDownLatch('a')
+      [method](...args),
 
   async lossOf(_prefix, { index }) {
     const { signal } = holds[index].hold;

@@ -1,27 +1,45 @@
 // Both versions with `redisson: true`, as during a deploy.
-import { installRelease, until } from '../support';
-import { scenario } from '../support/scenario';
+import { sharesLatches } from './latches';
+import { besideRelease } from './sides';
+import { expectRising, expectServedInOrder, holdersSeenBy, queue } from './steps';
 
-let released;
-// The first run builds the release.
-beforeAll(() => void (released = require(installRelease())), 300_000);
+// A latch's marker stays for a minute.
+const bothWays = besideRelease('single', { redisson: true }, [/:marker$/]);
 
-scenario('exclusive locks keep one order and rising tokens across the versions', async (scene) => {
-  const before = released.createLocks({ redis: scene.deployment.url, redisson: true });
-  const now = scene.client({ redisson: true });
-  try {
-    const hold = await now.getFairLock('a').acquire();
-    const turns = [];
-    for (const locks of [before, now, now, before, before, now]) {
-      turns.push(locks.getFairLock('a').withLock(({ token }) => token));
-      await until(async () => (await before.getLock('a').inspect()).waiters.length === turns.length);
-    }
-    await hold.release();
-    const tokens = [hold.token, ...(await Promise.all(turns))];
-    expect(tokens).toEqual([...new Set(tokens)].sort((a, b) => a - b));
-    await before.getLock('a').withLock(async () => expect(await now.getLock('a').tryAcquire()).toBeNull());
-    await now.getLock('a').withLock(async () => expect(await before.getLock('a').tryAcquire()).toBeNull());
-  } finally {
-    await before.close();
-  }
+bothWays('exclusive locks keep one order and rising tokens across the versions', async ({ one, other }) => {
+  const hold = await one.acquire('fair');
+  const sides = [other, one, one, other, other, one];
+  const waits = await queue(
+    other,
+    sides.map((side) => [side, 'fair']),
+  );
+  await expectServedInOrder(one, hold, sides, waits);
+
+  const plain = await one.acquire('relay');
+  expect(await other.isBusy('relay')).toBe(true);
+  await one.release(plain);
 });
+
+bothWays("readers of both versions share, and a writer follows, in Java's modes", async (scene) => {
+  const { one, other, redis, prefix } = scene;
+  const mode = () => redis.hget(`${prefix}a`, 'mode');
+  const reads = [await one.acquire('read'), await other.acquire('read')];
+  const [write] = await queue(one, [[other, 'write']], 'read');
+  await other.release(reads[1]);
+  expect([await mode(), await holdersSeenBy(other, 'read')]).toEqual(['read', [one.pid]]);
+  await one.release(reads[0]);
+  expectRising([...reads, await write].map(({ token }) => token));
+  expect([await mode(), await one.isBusy('read')]).toEqual(['write', true]);
+  await other.release(await write);
+});
+
+bothWays(
+  "a writer that the other version resumes keeps Java's mode",
+  async ({ one, other, redis, prefix }) => {
+    const resumed = await other.resume(await one.exportHold(await one.acquire('write')));
+    expect([await redis.hget(`${prefix}a`, 'mode'), await one.isBusy('read')]).toEqual(['write', true]);
+    await other.release(resumed);
+  },
+);
+
+sharesLatches(bothWays);

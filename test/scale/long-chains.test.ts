@@ -1,5 +1,5 @@
 import { gate, locked, nextTurn, nothing } from '../conformance/tools';
-import { eachWithMemoryLocks } from './memory-client';
+import { eachWithMemoryLocks } from '../api/memory-client';
 
 // More than the call stack has room for, if each run were linked to the one before.
 const RUNS = 12_000;
