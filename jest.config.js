@@ -32,5 +32,5 @@ module.exports = {
   projects: [core, ...Object.entries(TIERS).map((tier) => project(...tier))],
   testTimeout: 60_000,
   // Most tests wait for leases and heartbeats, not for the processor.
-  maxWorkers: Math.min(availableParallelism() * 2, 8),
+  maxWorkers: Math.min(availableParallelism() * 3, 8),
 };

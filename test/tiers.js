@@ -3,12 +3,13 @@
 //
 // `setup` replaces support/prepare.js, and `workers` is for tiers whose files keep the processor busy.
 const TIERS = {
-  topologies: { folders: ['topologies'] },
+  topologies: { folders: ['topologies'], workers: 4 },
   scale: { folders: ['scale'], workers: 2 },
-  recovery: { folders: ['recovery'] },
-  harness: { folders: ['faults'], workers: 2 },
-  upgrade: { folders: ['upgrade'], setup: 'upgrade/prepare.js' },
-  examples: { folders: ['docs', 'examples', 'recipes', 'integrations'] },
+  recovery: { folders: ['recovery'], workers: 4 },
+  harness: { folders: ['faults', 'support'], workers: 2 },
+  properties: { folders: ['properties'] },
+  upgrade: { folders: ['upgrade'], setup: 'upgrade/prepare.js', workers: 2 },
+  examples: { folders: ['docs', 'examples', 'recipes'], workers: 4 },
   tracing: { folders: ['tracing'] },
   package: { folders: ['package'] },
   postgres: { folders: ['postgres'], setup: 'postgres/prepare.ts' },

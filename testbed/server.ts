@@ -53,8 +53,8 @@ export type Info = Record<string, string>;
 
 function makeCertificate(cwd: string): string {
   const command =
-    'req -x509 -nodes -days 2 -newkey rsa:2048 -keyout key.pem -out cert.pem -subj /CN=localhost ' +
-    `-addext subjectAltName=IP:${HOST},DNS:localhost`;
+    'req -x509 -nodes -days 2 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -keyout key.pem -out cert.pem ' +
+    `-subj /CN=localhost -addext subjectAltName=IP:${HOST},DNS:localhost`;
   execFileSync('openssl', command.split(' '), { cwd, stdio: 'pipe' });
   return fs.readFileSync(join(cwd, 'cert.pem'), 'utf8');
 }

@@ -1,11 +1,21 @@
 import { once } from 'node:events';
 import { request } from 'node:http';
+import { connect } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { startChild, until } from '../support';
 import { scenario } from '../support/scenario';
 import { recipe, TSCONFIG, withMistake } from './page';
 
 const EXPRESS = recipe('express-server.mts');
+
+/** Not by a request, since a server that has closed still answers on a connection that is kept alive. */
+function refusesConnections(url) {
+  const { hostname, port } = new URL(url);
+  const socket = connect(Number(port), hostname);
+  return once(socket, 'connect')
+    .then(() => false, Boolean)
+    .finally(() => socket.destroy());
+}
 
 async function startShop(scene, file, env = {}) {
   const server = startChild(file, {
@@ -25,6 +35,8 @@ async function startShop(scene, file, env = {}) {
   async function queueOrders() {
     const hold = await lock.acquire();
     const answers = Promise.all(Array.from({ length: 5 }, () => order()));
+    // A failure is for the test to report when it looks, and must not end the process before that.
+    answers.catch(() => {});
     await queued(5);
     return { hold, answers };
   }
@@ -39,7 +51,7 @@ for (const [name, file, wrongOrder] of [
     const { server, url, queueOrders } = await startShop(scene, file);
     const { hold, answers } = await queueOrders();
     const exited = server.kill('SIGTERM');
-    await until(() => fetch(url).then(() => false, Boolean), { what: 'the server to stop listening' });
+    await until(() => refusesConnections(url), { what: 'the server to stop listening' });
     await hold.release();
     expect(new Set((await answers).map(({ sold }) => sold))).toEqual(new Set([1, 2, 3, 4, 5]));
     await exited;

@@ -13,7 +13,10 @@ test('the search for deadlocks among 8,000 owners, in a chain and then in a ring
   const redis = await startSingle();
   const locks = createLocks({ redis: redis.url, watchdogMs: 15_000 });
   const [warnings, lost] = [[], []];
-  locks.on('warning', (warning) => warnings.push(warning)).on('lost', ({ name }) => lost.push(name));
+  // On a slow machine the waits last long enough to draw that warning.
+  locks
+    .on('warning', (warning) => warning.code === 'LONG_WAIT' || warnings.push(warning))
+    .on('lost', ({ name }) => lost.push(name));
   const lockOf = (i) => locks.getFairLock(`n${i % OWNERS}`);
   const top = async () => {
     const args = [CLI, 'top', '--once', '--url', redis.url];
