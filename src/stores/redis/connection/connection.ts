@@ -1,5 +1,6 @@
 import { Command, type Redis, type RedisOptions } from 'ioredis';
 import { backgroundInterval, backgroundTimeout } from '../../../timers';
+import { promised, type Reply } from '../../store';
 import { isReply } from './failures';
 import { shakeHands, type Target } from './handshake';
 
@@ -86,26 +87,16 @@ export class Connection {
     return (this.#ended || this.redis.status !== 'ready' ? this.#lastError : undefined) ?? (error as Error);
   }
 
-  /** Every command goes through this, so that the connection knows when it is owed an answer. */
-  async answer<T>(command: Promise<T>): Promise<T> {
-    const wasQuiet = this.#outstanding++ === 0 && performance.now() - this.#answeredAt > QUIET_MS;
-    if (wasQuiet && !this.#ended) this.#compareSoon();
-    try {
-      return await command;
-    } catch (error) {
-      throw this.explain(error);
-    } finally {
-      if (--this.#outstanding === 0) this.#answeredAt = performance.now();
-      this.#silentChecks = 0;
-      this.#cancelComparison?.();
-    }
+  /** Every command goes through this or `runScript`, so that the connection knows when it is owed an answer. */
+  answer<T>(command: Promise<T>): Promise<T> {
+    return promised((reply) => this.#await(command, reply));
   }
 
-  runScript(name: 'evalsha' | 'eval', script: string, keys: string[], args: string[]): Promise<string> {
+  runScript(name: 'evalsha' | 'eval', args: string[], reply: Reply<string>): void {
     const command = new Command(name, [], { replyEncoding: 'utf8' });
     // Not through the constructor, whose `flat()` would cost a batch of locks a fifth of its time.
-    command.args = [script, `${keys.length}`].concat(keys, args);
-    return this.answer(this.redis.sendCommand(command) as Promise<string>);
+    command.args = args;
+    this.#await(this.redis.sendCommand(command) as Promise<string>, reply);
   }
 
   end(reason?: Error): void {
@@ -116,6 +107,20 @@ export class Connection {
     this.#cancelComparison?.();
     if (this.redis.status !== 'end') this.redis.disconnect();
     this.#onEnd();
+  }
+
+  #await<T>(command: Promise<T>, reply: Reply<T>): void {
+    const wasQuiet = this.#outstanding++ === 0 && performance.now() - this.#answeredAt > QUIET_MS;
+    if (wasQuiet && !this.#ended) this.#compareSoon();
+    const received = (): void => {
+      if (--this.#outstanding === 0) this.#answeredAt = performance.now();
+      this.#silentChecks = 0;
+      this.#cancelComparison?.();
+    };
+    command.then(
+      (answer) => (received(), reply.resolve(answer)),
+      (error) => (received(), reply.reject(this.explain(error))),
+    );
   }
 
   /**

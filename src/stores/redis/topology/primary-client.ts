@@ -161,19 +161,20 @@ export class PrimaryClient {
       now - this.#reconnectedAt! < RECONNECTED_MS,
       precautions,
     );
-    const succeed = (reply: string): void => {
+    const resolve = (reply: string): void => {
       const outcome = precautions.outcome();
       if (outcome instanceof Promise) void outcome.then((late) => this.#finish(run, reply, late));
       else this.#finish(run, reply, outcome);
     };
-    const fail = (error: Error): void => {
+    const reject = (error: Error): void => {
       if (!error.message.startsWith('NOSCRIPT'))
         return this.#finish(run, failure(error, true, this.settings.keys.cluster));
       // The other scripts are gone too. Newer runs wait, so as not to overtake those that must be sent again.
       if (!this.#paused) this.#pauseFor(this.#loadScripts(connection));
       this.#send(connection, run, 'eval');
     };
-    connection.runScript(command, command === 'eval' ? source : sha, keys, args).then(succeed, fail);
+    const head = [command === 'eval' ? source : sha, `${keys.length}`];
+    connection.runScript(command, head.concat(keys, args), { resolve, reject });
   }
 
   #finish(run: ScriptRun, reply: string | StoreError, outcome?: Outcome): void {
