@@ -15,14 +15,10 @@ end
 
 -- The one admission rule. A semaphore's caller is admitted by the capacity that it states itself.
 local function admits(lock, mode)
-  if hooks.admits and not hooks.admits(lock) then
-    return false
-  elseif not lock.shared or mode == 'x' then
-    return not lock.mode
-  end
   local capacity = capacity_of(mode)
-  return (not capacity) == (not capacity_of(lock.mode))
+  local fits = not lock.mode or lock.shared and mode ~= 'x' and (not capacity) == (not capacity_of(lock.mode))
     and (not capacity or (call('HGET', lock.state, 'used') or 0) + weight_of(mode) <= tonumber(capacity))
+  return fits and (not hooks.admits or hooks.admits(lock))
 end
 
 -- Sets the TTLs that go with the hash's. The state serves both the waiters and the shares, so it outlives either.
@@ -32,9 +28,6 @@ local function keep_shares(lock)
 end
 
 local function add_holder(lock, id, token, mode, identity, ttl, count)
-  if hooks.adding then
-    hooks.adding(lock)
-  end
   local was_free = not lock.mode
   lock.ttl = was_free and tonumber(ttl) or math.max(lock.ttl, ttl)
   local owner = write_hold(lock.key, id, token, mode, identity, was_free and ttl or lock.ttl, count)

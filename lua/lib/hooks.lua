@@ -1,15 +1,13 @@
 -- The places where a script can add to what the others do, for sharing locks with another library.
 -- All are unset, unless a script fills them in before it runs its operations.
 --
--- read(lock, at)                        Before each operation: adds to the lock whose keys begin at KEYS[at]
--- load(lock)                            Returns true if it has read the holders in place of load_lock
--- admits(lock)                          Returns false to keep out a holder that would fit
--- closed_for(lock)                      For how many ms nobody may be admitted, if any
--- adding(lock)                          Before a holder is written
--- added(lock, id, token, mode)          After that
--- remove(lock, owner)                   In place of remove_plainly
--- freed(lock), downgraded(lock)         When one of our holds has done that
--- finish(lock, name)                    After each operation
--- operations                            By name, those that run in place of ours
--- counter                               In place of latch/counter
+-- read(lock, at)                 Before each operation on a lock, whose keys begin at KEYS[at]
+-- load(lock)                     Returns true if it has read the holders in place of load_lock
+-- admits(lock)                   Returns false to keep out a holder that would fit
+-- closed_for(lock)               For how many ms nobody may be admitted, if any
+-- added(lock, id, token, mode)   When a holder is in the hash, and before its share is recorded
+-- remove(lock, owner)            In place of remove_plainly
+-- freed(lock), downgraded(lock)  When one of our holds has done that
+-- finish(lock, name)             After each operation on a lock
+-- operations, counter            In place of our operations of those names, and of latch/counter
 local hooks = {}

@@ -35,9 +35,9 @@ local function renew(lock, wanted, lease, count, mode, adopt)
   end
   if downgrade then
     settle(lock)
-  end
-  if downgrade and hooks.downgraded then
-    hooks.downgraded(lock)
+    if hooks.downgraded then
+      hooks.downgraded(lock)
+    end
   end
   return 'held'
 end

@@ -43,14 +43,11 @@ local function load_read_write(lock)
   return true
 end
 
-local function drop_stale_shares(lock)
+local function write_java_mode(lock, id, token, mode)
   if lock.java_mode and call('HEXISTS', lock.key, READERS) == 0 then
     -- Only Java reads, so any shares on record belong to a hash that has gone.
     call('UNLINK', lock.leases)
   end
-end
-
-local function write_java_mode(lock, id, token, mode)
   if mode == 'r' then
     lock.java_mode = 'read'
     call('HSET', lock.key, 'mode', 'read', READERS, '1')

@@ -15,7 +15,6 @@ hooks = {
   load = load_read_write,
   admits = is_our_turn,
   closed_for = yield_left,
-  adding = drop_stale_shares,
   added = function(lock, id, token, mode)
     raise_java_counter(lock, token)
     write_java_mode(lock, id, token, mode)

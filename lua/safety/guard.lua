@@ -15,10 +15,8 @@ local function run_guarded(name, operation, lock, first, ...)
     restore(ledger, lock)
   end
   -- Old data may show an exported hold that was resumed already.
-  if sender.closed_ms and name == 'move' and select(3, ...) == 'resume' and not find_holder(lock, id) then
-    return 'recovering'
-  end
-  local result = operation(lock, first, ...)
+  local must_wait = sender.closed_ms and name == 'move' and select(3, ...) == 'resume' and not find_holder(lock, id)
+  local result = must_wait and 'recovering' or operation(lock, first, ...)
   if ledger and (name == 'force_release' or name == 'write_back') then
     forget_removed(ledger, lock)
   end

@@ -24,7 +24,7 @@ end
 -- Before each operation: puts back what was evicted.
 local function restore(ledger, lock)
   -- A state that has outlived its queue would tell the waiters that they still have their places.
-  -- But shares keep their state without a queue, and so may that hook.
+  -- But shares keep their state without a queue, and so may hooks.freed.
   local has_state = not (lock.shared or hooks.freed) and call('EXISTS', lock.state) == 1
   if has_state and call('EXISTS', lock.queue) == 0 then
     call('UNLINK', lock.state)

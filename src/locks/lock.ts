@@ -165,6 +165,7 @@ export class NamedLock implements Lock {
       leaseMs: read?.leaseMs,
       maxHoldMs: read?.maxHoldMs ?? this.runtime.defaults.maxHoldMs,
       label: read?.label,
+      gathered: undefined,
     };
   }
 }

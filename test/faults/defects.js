@@ -10,8 +10,8 @@ const caughtBy = (check, ...edits) => ({ check, edits });
 const DEFECTS = {
   'a writer is admitted beside readers': caughtBy('exclusion', [
     LUA,
-    /not lock.shared or mode == 'x' then/g,
-    'not lock.shared then',
+    /lock.shared and mode ~= 'x' and \(not capacity\)/g,
+    'lock.shared and (not capacity)',
   ]),
   'a semaphore admits a permit too many': caughtBy('exclusion', [
     LUA,

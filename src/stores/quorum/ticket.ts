@@ -222,7 +222,7 @@ export class QuorumTicket {
     this.#state = 'idle';
     this.attempt!.abandon();
     if (!this.#reply) return this.quorum.listener.wake(this.ticket.name, 0);
-    // After a refusal for good, the ticket neither asks again nor is released.
+    // After a refusal for good, the ticket does not ask again, and may never be released.
     if (!isTransient(error)) this.quorum.tickets.delete(this.ticket.id);
     this.#takeReply()!.reject(error);
   }

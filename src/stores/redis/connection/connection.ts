@@ -96,7 +96,9 @@ export class Connection {
     const command = new Command(name, [], { replyEncoding: 'utf8' });
     // Not through the constructor, whose `flat()` would cost a batch of locks a fifth of its time.
     command.args = args;
-    this.#await(this.redis.sendCommand(command) as Promise<string>, reply);
+    // A command lingers until a full collection, and should not keep a batch's keys that long.
+    const resolve = (answer: string): void => ((command.args = []), reply.resolve(answer));
+    this.#await(this.redis.sendCommand(command) as Promise<string>, { resolve, reject: reply.reject });
   }
 
   end(reason?: Error): void {

@@ -35,7 +35,7 @@ export function decodeNotice(message: string, keyPrefix: string, clientId: strin
     const [type, key, id, token, expiresAt] = notice;
     if (!key.startsWith(keyPrefix)) return undefined;
     if (type === 'wake') return Number.isFinite(notice[2]) ? notice : undefined;
-    const isKnown = type === 'evicted' || (type === 'granted' && /^-?\d+$/.test(expiresAt));
+    const isKnown = type === 'evicted' || (type === 'granted' && Number.isFinite(parseFloat(expiresAt)));
     return isKnown && id.startsWith(`${clientId}:`) && /^\d+$/.test(token) ? notice : undefined;
   } catch {
     return undefined;

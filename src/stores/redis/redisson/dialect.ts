@@ -34,6 +34,8 @@ export class RedissonDialect {
   watch(name: string, places = 0): void {
     const channels = channelsOf(this.host.keys.lock(name), places);
     const known = this.subscriptions.topics.get(channels[0]!) as Race | undefined;
+    // A mere try is told of the places too.
+    if (places > 0 && !known) return;
     const race = known ?? new Race([], this.host.operations);
     const hasMore = !race.names.has(name) || channels.length > race.channels.length;
     race.names.add(name);

@@ -34,7 +34,7 @@ export class Subscriptions {
     const primary = this.host.topology.primary(this.host.keys.slot(name));
     if (!primary || this.#closed) return;
     const hasMoved = primary !== (topic.primary ?? primary);
-    if (hasMoved) void this.#send('unsubscribe', topic);
+    if (hasMoved) this.#unsubscribe(topic);
     topic.primary = primary;
     topic.wantedAt = performance.now();
     for (const channel of topic.channels) this.topics.set(channel, topic);
@@ -71,13 +71,15 @@ export class Subscriptions {
     this.#subscribers.set(primary, subscriber);
   }
 
+  #unsubscribe(topic: Topic): void {
+    for (const channel of topic.channels) this.topics.delete(channel);
+    void this.#send('unsubscribe', topic);
+    topic.reset?.();
+  }
+
   #tidy(unwantedMs: number): void {
-    for (const topic of this.topics.values()) {
-      if (performance.now() - topic.wantedAt <= unwantedMs) continue;
-      for (const channel of topic.channels) this.topics.delete(channel);
-      void this.#send('unsubscribe', topic);
-      topic.reset?.();
-    }
+    for (const topic of this.topics.values())
+      if (performance.now() - topic.wantedAt > unwantedMs) this.#unsubscribe(topic);
     const inUse = new Set([...this.topics.values()].map(({ primary }) => primary));
     for (const [primary, subscriber] of this.#subscribers) {
       if (!inUse.has(primary) && this.#subscribers.delete(primary)) subscriber.close();

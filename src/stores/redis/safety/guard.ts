@@ -46,7 +46,6 @@ export class Guard {
 
   /**
    * Call on each new connection, before any request.
-   * @param slot One that the server has.
    * @param wasKeptOut Whether this client has just failed to connect.
    */
   async examine(connection: Connection, slot: number, wasKeptOut: boolean): Promise<void> {

@@ -25,7 +25,10 @@ export function renewOrWriteBack(
       script: 'general',
       others: [`${Math.max(leaseMs, leftMs)}`, `${count}`, ...(ticket.formerId ? [ticket.formerId] : [])],
       mayGrant: true,
-      succeed: (...answer) => (writtenBackIn.set(ticket, recovery.endsAt), renewal.succeed(...answer)),
+      succeed: (result, outcome) => {
+        writtenBackIn.set(ticket, (outcome.recovery ?? recovery).endsAt);
+        renewal.succeed(result, outcome);
+      },
       fail: (error) => (operations.unansweredAt.set(ticket, performance.now()), renewal.fail(error)),
     });
   };
