@@ -147,7 +147,7 @@ export class LeaseManager {
     await whileMoving(registry.whenEmpty(), () => registry.size);
 
     this.#isClosed = true;
-    retrier.failAll((name) => new LockClosedError(name));
+    retrier.close();
     clearInterval(this.#watchdog);
     clearTimeout(this.#heartbeat);
     registry.close();

@@ -1,5 +1,5 @@
 import { Node, Yallist } from 'yallist';
-import { LockUnavailableError } from '../errors';
+import { LockClosedError, LockUnavailableError } from '../errors';
 import { forward, mayHaveRun, StoreError, type Reply } from '../stores/store';
 import { backgroundInterval } from '../timers';
 
@@ -31,35 +31,27 @@ export interface Task<T> {
   late?(): void;
 }
 
-interface Progress {
-  /** The number of the oldest request that was answered since the last tick. */
-  oldestAnswered: number;
-}
-
 let requests = 0;
 
 /** One request to a store, repeated until it is answered. At most one attempt is in flight. */
 export class Request<T = unknown> implements Reply<T> {
   /** Why the last attempt failed. */
   error: StoreError | undefined;
-  readonly #task: Task<T>;
   readonly #place: Node<Request> = new Node(this);
   #mayHaveRun = false;
   #failures = 0;
-  readonly #progress: Progress;
+  readonly #retrier: Retrier;
   readonly #number = ++requests;
   #inFlight = true;
   #silentMs = 0;
 
-  constructor(task: Task<T>, open: Yallist<Request>, progress: Progress) {
-    this.#task = task;
-    this.#progress = progress;
-    open.pushNode(this.#place);
+  constructor(
+    readonly task: Task<T>,
+    retrier: Retrier,
+  ) {
+    this.#retrier = retrier;
+    retrier.open.pushNode(this.#place);
     task.attempt(this);
-  }
-
-  get name(): string {
-    return this.#task.name;
   }
 
   /** Whether no attempt can have reached the store, so that there is nothing to undo. */
@@ -68,15 +60,15 @@ export class Request<T = unknown> implements Reply<T> {
   }
 
   resolve(answer: T): void {
-    this.#progress.oldestAnswered = Math.min(this.#progress.oldestAnswered, this.#number);
-    if (this.stop()) this.#task.answered(answer, this.#mayHaveRun);
-    else this.#task.late?.();
+    this.#retrier.oldestAnswered = Math.min(this.#retrier.oldestAnswered, this.#number);
+    if (this.stop()) this.task.answered(answer, this.#mayHaveRun);
+    else this.task.late?.();
   }
 
   reject(error: Error): void {
     this.#inFlight = false;
     const mayRun = mayHaveRun(error);
-    if (!this.#place.list) return mayRun ? this.#task.late?.() : undefined;
+    if (!this.#place.list) return mayRun ? this.task.late?.() : undefined;
     if (!(error instanceof StoreError)) return this.fail(error);
     this.error = error;
     this.#failures++;
@@ -88,17 +80,17 @@ export class Request<T = unknown> implements Reply<T> {
   tick(): void {
     if (!this.#place.list) return;
     // A store that is working through the requests ahead of this one is not silent.
-    if (this.error || this.#progress.oldestAnswered > this.#number) this.#silentMs += TICK_MS;
+    if (this.error || this.#retrier.oldestAnswered > this.#number) this.#silentMs += TICK_MS;
     // A single failure may only mean a stale connection, so a new one gets time to answer.
     const leastMs = this.#failures > 1 ? 0 : MIN_ANSWER_MS;
-    if (this.#silentMs > Math.max(this.#task.limitMs, leastMs)) return this.#giveUp();
-    if (this.#inFlight || this.#task.isRelease) return;
+    if (this.#silentMs > Math.max(this.task.limitMs, leastMs)) return this.#giveUp();
+    if (this.#inFlight || this.task.isRelease) return;
     this.#inFlight = true;
-    this.#task.attempt(this);
+    this.task.attempt(this);
   }
 
   fail(error: Error): void {
-    if (this.stop()) this.#task.failed(error);
+    if (this.stop()) this.task.failed(error);
   }
 
   /** Returns false if it had ended already. */
@@ -109,19 +101,20 @@ export class Request<T = unknown> implements Reply<T> {
   }
 
   #giveUp(): void {
-    this.fail(unavailable(this.name, this.error ?? silence(Math.max(this.#task.limitMs, MIN_ANSWER_MS))));
+    this.fail(unavailable(this.task.name, this.error ?? silence(Math.max(this.task.limitMs, MIN_ANSWER_MS))));
   }
 }
 
 /** Times and repeats all of a client's requests on one timer, so that their repeats share a batch. */
 export class Retrier {
-  readonly #open = new Yallist<Request>();
-  readonly #progress: Progress = { oldestAnswered: Infinity };
+  readonly open = new Yallist<Request>();
+  /** The number of the oldest request that was answered since the last tick. */
+  oldestAnswered = Infinity;
   #timer: NodeJS.Timeout | undefined;
 
   start<T>(task: Task<T>): Request<T> {
     this.#timer ??= backgroundInterval(() => this.#tick(), TICK_MS);
-    return new Request(task, this.#open, this.#progress);
+    return new Request(task, this);
   }
 
   /** `start`, for a request that is a promise. */
@@ -131,15 +124,16 @@ export class Retrier {
     );
   }
 
-  failAll(errorFor: (name: string) => Error): void {
-    for (const request of this.#open.toArray() as Request[]) request.fail(errorFor(request.name));
+  close(): void {
+    for (const request of this.open.toArray() as Request[])
+      request.fail(new LockClosedError(request.task.name));
     this.#tick();
   }
 
   #tick(): void {
-    for (const request of this.#open.toArray() as Request[]) request.tick();
-    this.#progress.oldestAnswered = Infinity;
-    if (this.#open.length > 0) return;
+    for (const request of this.open.toArray() as Request[]) request.tick();
+    this.oldestAnswered = Infinity;
+    if (this.open.length > 0) return;
     clearInterval(this.#timer);
     this.#timer = undefined;
   }

@@ -4,7 +4,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import type { ResumeOptions } from '../api/options';
 import { LockUsageError } from '../errors';
 import type { Member } from '../leasing/manager';
-import { EXCLUSIVE, permitsOf, SHARED, type Mode } from '../modes';
+import { EXCLUSIVE, permitsOf, SHARED } from '../modes';
 import { Report } from '../observe/reports';
 import { checkName, checkText } from '../options';
 import { currentContext } from '../ownership/context';
@@ -52,7 +52,7 @@ function decode(text: string): (Member & { token: number })[] {
       const decoded = entries.map(([name, token, kind, weight, capacity, isWriter]) => ({
         name: checkName(name),
         token,
-        mode: modeOf(kind, weight, capacity),
+        mode: kind === 'permits' ? permitsOf(weight, capacity) : kind === 'shared' ? SHARED : EXCLUSIVE,
         side: isWriter ? kind : undefined,
       }));
       if (decoded.length > 0) return decoded;
@@ -64,10 +64,6 @@ function decode(text: string): (Member & { token: number })[] {
   throw new TypeError('resume needs the text that export() gave, whole and unchanged. This is not one.', {
     cause,
   });
-}
-
-function modeOf(kind: ModeKind, weight: number, capacity: number): Mode {
-  return kind === 'permits' ? permitsOf(weight, capacity) : kind === 'shared' ? SHARED : EXCLUSIVE;
 }
 
 export function checkExportable(sections: readonly Section[]): void {

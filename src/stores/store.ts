@@ -212,6 +212,11 @@ export class StoreError extends Error {
   }
 }
 
+/** For a problem that no error of Redis or the network stands behind. */
+export function storeProblem(problem: string, advice: string, transient: boolean, mayRun = true): StoreError {
+  return new StoreError(`${problem}. ${advice}`.trimEnd(), new Error(problem), transient, mayRun);
+}
+
 export const isTransient = (error: Error): error is StoreError =>
   error instanceof StoreError && error.transient;
 export const mayHaveRun = (error: Error): boolean => error instanceof StoreError && error.mayRun;

@@ -68,13 +68,31 @@ export class MemoryStore implements Store {
     soon(() => (answer instanceof Error ? reply.reject(answer) : reply.resolve(answer)));
   }
 
-  renew(ticket: Ticket, renewal: Renewal, reply: Reply<boolean>): void {
-    const answer = this.#renew(ticket, renewal);
-    soon(() => reply.resolve(answer));
+  renew({ id, name, mode }: Ticket, { token, leaseMs, count }: Renewal, reply: Reply<boolean>): void {
+    const now = performance.now();
+    const lock = this.#find(name, now);
+    const held = lock?.holders.get(id);
+    if (!lock || held?.token !== token) return soon(() => reply.resolve(false));
+    held.expiresAt = Math.max(held.expiresAt, now + leaseMs);
+    held.count = count;
+    if (mode.kind === 'shared' && held.mode === EXCLUSIVE) {
+      held.mode = lock.mode = mode;
+      lock.used = mode.weight;
+      this.#settle(lock, now);
+    }
+    soon(() => reply.resolve(true));
   }
 
-  release(ticket: Ticket, release: Release, reply: Reply<true | Busy>): void {
-    const answer = this.#release(ticket, release);
+  release({ id, name }: Ticket, { keepMs }: Release, reply: Reply<true | Busy>): void {
+    const now = performance.now();
+    const lock = this.#find(name, now);
+    if (!lock) return soon(() => reply.resolve({ type: 'busy', waiting: 0 }));
+    const held = lock.holders.get(id);
+    if (held) remove(lock, id, held);
+    else leave(lock, id);
+    if (held && keepMs) add(lock, `${id}.kept`, { ...held, count: 1, expiresAt: now + keepMs });
+    this.#settle(lock, now);
+    const answer = held ? true : this.#busy(lock);
     soon(() => reply.resolve(answer));
   }
 
@@ -164,33 +182,6 @@ export class MemoryStore implements Store {
       (lock.places ??= new Map()).set(id, place);
     }
     return { type: 'queued', wakeMs: lock.nextExpiry - now };
-  }
-
-  #renew({ id, name, mode }: Ticket, { token, leaseMs, count }: Renewal): boolean {
-    const now = performance.now();
-    const lock = this.#find(name, now);
-    const held = lock?.holders.get(id);
-    if (!lock || held?.token !== token) return false;
-    held.expiresAt = Math.max(held.expiresAt, now + leaseMs);
-    held.count = count;
-    if (mode.kind === 'shared' && held.mode === EXCLUSIVE) {
-      held.mode = lock.mode = mode;
-      lock.used = mode.weight;
-      this.#settle(lock, now);
-    }
-    return true;
-  }
-
-  #release({ id, name }: Ticket, { keepMs }: Release): true | Busy {
-    const now = performance.now();
-    const lock = this.#find(name, now);
-    if (!lock) return { type: 'busy', waiting: 0 };
-    const held = lock.holders.get(id);
-    if (held) remove(lock, id, held);
-    else leave(lock, id);
-    if (held && keepMs) add(lock, `${id}.kept`, { ...held, count: 1, expiresAt: now + keepMs });
-    this.#settle(lock, now);
-    return held ? true : this.#busy(lock);
   }
 
   /** The lock with its expired holds dropped, unless that leaves nothing of it. */

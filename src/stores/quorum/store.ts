@@ -13,7 +13,6 @@ import { Server } from './server';
 /** Redlock: a hold counts while a majority of independent servers has it. */
 export class QuorumStore implements Store {
   readonly ordered = false;
-  readonly #servers: Server[];
   readonly #quorum: Quorum;
   readonly #tickets = new Map<string, QuorumTicket>();
 
@@ -28,10 +27,10 @@ export class QuorumStore implements Store {
       granted: (_, attemptId) => ticketOf(attemptId)?.grantedBy(index),
       forced: (attemptId, token) => ticketOf(attemptId)?.forced(token),
     });
-    this.#servers = members.map(
+    const servers = members.map(
       (open, index) => new Server(open({ ...client, listener: listenerOf(index) })),
     );
-    this.#quorum = { servers: this.#servers, tickets: this.#tickets, proposer: new Proposer(), listener };
+    this.#quorum = { servers, tickets: this.#tickets, proposer: new Proposer(), listener };
   }
 
   acquire(ticket: Ticket, ifBusy: IfBusy, reply: Reply<Answer>): void {
@@ -47,7 +46,7 @@ export class QuorumStore implements Store {
   release(ticket: Ticket, release: Release, reply: Reply<true | Busy>): void {
     const known = this.#tickets.get(ticket.id);
     if (known) return known.release(release, reply);
-    if (ticket.exported) for (const { store } of this.#servers) store.release(ticket, release, IGNORE);
+    if (ticket.exported) for (const { store } of this.#quorum.servers) store.release(ticket, release, IGNORE);
     soon(() => reply.resolve(NO_DETAILS));
   }
 
@@ -66,11 +65,11 @@ export class QuorumStore implements Store {
   }
 
   async status(name: string): Promise<Status | undefined> {
-    return mergeStatuses(await this.#askAll((store) => store.status(name)), this.#servers.length);
+    return mergeStatuses(await this.#askAll((store) => store.status(name)), this.#quorum.servers.length);
   }
 
   async inspect(name: string): Promise<LockState> {
-    return mergeStates(await this.#askAll((store) => store.inspect(name)), this.#servers.length);
+    return mergeStates(await this.#askAll((store) => store.inspect(name)), this.#quorum.servers.length);
   }
 
   /** Asking a majority is enough: any two majorities share a server, so no held lock is missed. */
@@ -84,18 +83,19 @@ export class QuorumStore implements Store {
   }
 
   flush(): void {
-    for (const { store } of this.#servers) store.flush();
+    for (const { store } of this.#quorum.servers) store.flush();
   }
 
   async close(): Promise<void> {
-    await Promise.all(this.#servers.map(({ store }) => store.close()));
+    await Promise.all(this.#quorum.servers.map(({ store }) => store.close()));
   }
 
   /** Waits for all servers, except those much slower than the majority. */
   async #askAll<T>(request: (store: Store) => Promise<T>): Promise<T[]> {
     const { answers } = await promised<Poll<T>>((outcome) => {
-      const poll = new Poll(this.#servers.length, outcome);
-      for (const server of this.#servers) server.ask((store, reply) => forward(request(store), reply), poll);
+      const poll = new Poll(this.#quorum.servers.length, outcome);
+      for (const server of this.#quorum.servers)
+        server.ask((store, reply) => forward(request(store), reply), poll);
     });
     return answers;
   }

@@ -98,7 +98,7 @@ export class Connection {
     command.args = args;
     // A command lingers until a full collection, and should not keep a batch's keys that long.
     const resolve = (answer: string): void => ((command.args = []), reply.resolve(answer));
-    this.#await(this.redis.sendCommand(command) as Promise<string>, { resolve, reject: reply.reject });
+    this.#await(this.redis.sendCommand(command) as Promise<string>, { ...reply, resolve });
   }
 
   end(reason?: Error): void {

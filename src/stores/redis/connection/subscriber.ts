@@ -8,7 +8,7 @@ const LAST_RETRY_MS = 1000;
 export interface Subscription {
   /** Subscribes on a new connection. Messages sent before this resolves may have been missed. */
   subscribe(connection: Connection): Promise<unknown>;
-  receive(channel: string, message: string): void;
+  readonly receive: (channel: string, message: string) => void;
 }
 
 /** A pub/sub connection that is made again, and subscribed again, whenever it ends. */
@@ -52,11 +52,7 @@ export class Subscriber {
       this.#retryMs = Math.min(this.#retryMs * 2, LAST_RETRY_MS);
     });
     this.#connection = connection;
-    for (const event of ['message', 'smessage']) {
-      connection.redis.on(event, (channel: string, message: string) =>
-        this.#subscription.receive(channel, message),
-      );
-    }
+    connection.redis.on('message', this.#subscription.receive).on('smessage', this.#subscription.receive);
     try {
       await connection.ready;
       await this.#subscription.subscribe(connection);

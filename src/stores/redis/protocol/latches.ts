@@ -1,10 +1,11 @@
 import type { Action, Change, LatchStore, LatchView, Round, Sighting } from '../../latches';
-import { StoreError } from '../../store';
+import { storeProblem } from '../../store';
 import { doubtAbout } from './operation';
 import type { Operations } from './operations';
 
 // lua/latch/rounds.lua has the same number.
 const RECEIPT_MS = 60_000;
+const LATE = `Redis took over ${RECEIPT_MS} ms to answer, and may have made the change`;
 
 interface WireLatch {
   now: number;
@@ -29,31 +30,24 @@ export class RedisLatches implements LatchStore {
     private readonly listen: () => void,
   ) {}
 
-  read(name: string): Promise<RedisView> {
-    return this.#look(name, 'read', '');
-  }
-
   watch(name: string, round: Round = ''): Promise<RedisView> {
     this.listen();
-    return this.#look(name, 'watch', round as string);
+    return this.read(name, 'watch', round as string);
   }
 
-  async #look(name: string, action: 'read' | 'watch', round: string): Promise<RedisView> {
-    const [found, { refusal, server, recovery }] = await this.operations.run<WireLatch>(name, 'latch', [
-      action,
-      round,
-    ]);
+  async read(name: string, action = 'read', round = ''): Promise<RedisView> {
+    const [found, outcome] = await this.operations.run<WireLatch>(name, 'latch', [action, round]);
     // A latch that such a server has evicted would pass for one at zero.
-    if (refusal && !found.count) throw refusal;
+    if (outcome.refusal && !found.count) throw outcome.refusal;
     return {
       count: Number(found.count ?? 0),
       ageMs: found.since ? Math.max(0, found.now - Number(found.since)) : null,
       waitingClients: found.waiting,
       round: found.round,
       outcome: found.outcome,
-      sighting: { server, at: found.now },
+      sighting: { server: outcome.server, at: found.now },
       tracedAt: found.traced,
-      recovering: recovery !== undefined,
+      recovering: outcome.recovery !== undefined,
     };
   }
 
@@ -66,10 +60,7 @@ export class RedisLatches implements LatchStore {
       if (action === 'set' ? count > 0 : count === 0) return { changed: false, sighting };
       const args = [action, round, id, `${sighting.at + RECEIPT_MS}`, `${newCount}`];
       const [answer, outcome] = await this.operations.run<string>(name, 'latch', args, true);
-      if (answer === 'late') {
-        const cause = new Error(`Redis took over ${RECEIPT_MS} ms to answer, and may have made the change`);
-        throw new StoreError(`${cause.message}.`, cause, false, true);
-      }
+      if (answer === 'late') throw storeProblem(LATE, '', false);
       const doubt = doubtAbout(outcome);
       if (doubt) throw doubt;
       return { changed: answer === 'yes', sighting: { ...sighting, server: outcome.server } };

@@ -1,4 +1,4 @@
-import { StoreError } from '../../store';
+import { storeProblem, type StoreError } from '../../store';
 import type { SCRIPTS } from './scripts';
 
 /** One thing for a script to do to one lock or latch. */
@@ -35,6 +35,5 @@ export interface Outcome {
 /** Why a write that the replicas must have does not count, if it does not. */
 export function doubtAbout({ confirmed }: Outcome): StoreError | undefined {
   if (confirmed !== false) return confirmed === true ? undefined : confirmed;
-  const cause = new Error('a replica joined during the request, and has not confirmed it');
-  return new StoreError(`${cause.message}.`, cause, true, true);
+  return storeProblem('a replica joined during the request, and has not confirmed it', '', true);
 }

@@ -1,8 +1,10 @@
-import { StoreError } from '../../store';
+import { storeProblem, type StoreError } from '../../store';
 import type { Connection } from '../connection/connection';
 import { infoField } from './replication/info';
 
 const RECHECK_MS = 2000;
+const ADVICE =
+  'Use noeviction or a volatile policy, or accept the risk of two holders with acceptEviction: true.';
 
 /** What one server's memory policy means for locks. lua/safety/ledger.lua is the protection. */
 export class Eviction {
@@ -22,12 +24,8 @@ export class Eviction {
     this.needsLedger ||= policy !== 'noeviction' && (isLimited || infoField(info, 'evicted_keys') !== '0');
     this.refusal = undefined;
     if (!isLimited || !policy?.startsWith('allkeys') || this.isAccepted) return;
-    const cause = new Error(
-      `Redis has maxmemory-policy ${policy}, which can evict a held lock without a trace`,
-    );
-    const advice =
-      'Use noeviction or a volatile policy, or accept the risk of two holders with acceptEviction: true.';
-    this.refusal = new StoreError(`${cause.message}. ${advice}`, cause, false, true);
+    const problem = `Redis has maxmemory-policy ${policy}, which can evict a held lock without a trace`;
+    this.refusal = storeProblem(problem, ADVICE, false);
   }
 
   /** The policy can change at any time, so a client at work reads it again every so often. */

@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import { Redis } from 'ioredis';
-import { StoreError } from '../../store';
+import { storeProblem, type StoreError } from '../../store';
 import type { Dial } from '../connection/connection';
 import { databaseOf } from '../connection/ioredis-internals';
 import { PrimaryClient, type PrimarySettings } from './primary-client';
@@ -66,16 +66,9 @@ export class Standalone implements Topology {
   objection(): StoreError | undefined {
     const db = databaseOf(this.#redis);
     if (db === (this.#db ?? db)) return undefined;
-    const cause = new Error(
-      `its client has selected database ${db}, but the locks are in database ${this.#db}`,
-    );
+    const problem = `its client has selected database ${db}, but the locks are in database ${this.#db}`;
     // Transient, since the application may be about to switch back.
-    return new StoreError(
-      `${cause.message}. Give createLocks a client or URL with a fixed db.`,
-      cause,
-      true,
-      false,
-    );
+    return storeProblem(problem, 'Give createLocks a client or URL with a fixed db.', true, false);
   }
 
   close(): void {

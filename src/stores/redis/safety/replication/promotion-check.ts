@@ -21,7 +21,7 @@ export class PromotionCheck {
 
   constructor(
     private readonly roster: ReplicaRoster,
-    private readonly peers: Peers,
+    readonly peers: Peers,
   ) {}
 
   async listCandidates(): Promise<void> {

@@ -1,5 +1,5 @@
 import type { Warn } from '../../../../events';
-import { StoreError } from '../../../store';
+import { StoreError, storeProblem } from '../../../store';
 import type { Connection } from '../../connection/connection';
 import { failure, isReply, refusal } from '../../connection/failures';
 import { PromotionCheck } from './promotion-check';
@@ -38,7 +38,6 @@ export class Replicas {
   #lastWait: Promise<unknown> = Promise.resolve();
   #nextWait: Promise<true | StoreError> | undefined;
   readonly #warn: Warn;
-  readonly #hasVoters: boolean;
   readonly #roster = new ReplicaRoster();
   readonly #promotions: PromotionCheck;
 
@@ -46,7 +45,6 @@ export class Replicas {
     this.#required = pinned ?? 0;
     this.#pinned = pinned !== undefined;
     this.#warn = warn;
-    this.#hasVoters = peers.voters !== undefined;
     this.#promotions = new PromotionCheck(this.#roster, peers);
   }
 
@@ -95,7 +93,7 @@ export class Replicas {
     }
 
     const isNew = !this.#roster.history || this.#roster.history.id !== historyIn(info).id;
-    if (isNew && this.#hasVoters) {
+    if (isNew && this.#promotions.peers.voters) {
       await this.#promotions.listCandidates();
       this.#roster.clear();
     }
@@ -174,8 +172,8 @@ export class Replicas {
 
 function unconfirmed(confirmed: number, required: number, objection?: string): StoreError {
   const count = `${confirmed} of ${required} required replicas confirmed the write`;
-  const cause = new Error(objection ? `${count}, and ${objection}` : count);
-  return new StoreError(`${cause.message}. Check the replicas of this Redis.`, cause, true, true);
+  const problem = objection ? `${count}, and ${objection}` : count;
+  return storeProblem(problem, 'Check the replicas of this Redis.', true);
 }
 
 /** Whatever kept the replicas from being asked, the write itself may have run. */
