@@ -41,7 +41,8 @@ local function serve_queue(lock, closed_for)
   while true do
     local id, second = unpack(call('ZRANGE', lock.queue, '0', '1'))
     if not id then
-      if not (lock.shared or closed_for) then
+      -- A hook that has closed the lock keeps that in the state.
+      if not lock.shared and (sender.closed_ms or not closed_for) then
         call('UNLINK', lock.state)
       end
       return not closed_for

@@ -57,8 +57,7 @@ for (const [kind, get] of Object.entries({
     const again = await holder.resume(text, LONG);
     await scene.server.restart({ keepData: true });
     await expect(rival.resume(text)).rejects.toThrow(LockLostError);
-    // Each client counts the grace down by itself, and a release within it leaves the state to expire.
-    await Promise.all([holder, rival].map(untilGranting));
+    await untilGranting(rival);
     expect((await get(rival).inspect()).holders).toHaveLength(1);
     await again.release();
   });

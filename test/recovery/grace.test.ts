@@ -42,6 +42,16 @@ for (const [lease, options] of Object.entries({ default: {}, 'very long': { watc
   });
 }
 
+scenario('the last share that leaves during a grace takes its keys with it', async (scene) => {
+  const lock = scene.client().getSemaphore(NAME, 2);
+  const hold = await lock.acquire({ leaseMs: 600_000 });
+  await scene.server.restart();
+  await until(() => scene.admin.exists(KEY));
+  await hold.release();
+  expect((await lock.inspect()).graceLeftMs).toBeGreaterThan(0);
+  expect(await scene.admin.keys(`*${NAME}*`)).toEqual([]);
+});
+
 scenario('a client that comes back late does not begin the grace anew', async (scene) => {
   const late = scene.client(BRIEF);
   const via = await scene.deployment.proxied();
