@@ -1,7 +1,7 @@
 import type { Cluster, Redis } from 'ioredis';
 import { RESERVED_PREFIX } from '../../options';
 import type { Holder, LockState, Waiter } from '../../state';
-import { inRootContext, soon } from '../../timers';
+import { soon } from '../../timers';
 import type { LatchStore } from '../latches';
 import type { Answer, Busy, IfBusy, Release, Renewal, Reply, Status, Ticket } from '../store';
 import type { Store, StoreClient, StoreListener } from '../store';
@@ -146,7 +146,7 @@ export class RedisStore implements Store {
   }
 
   flush(): void {
-    inRootContext(this.#batcher.flush);
+    this.#batcher.flush();
   }
 
   async close(): Promise<void> {

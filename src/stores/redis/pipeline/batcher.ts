@@ -25,10 +25,14 @@ export class Batcher {
     batch.operations.push(operation);
   }
 
-  readonly #schedule = (): void => process.nextTick(this.flush);
+  readonly #schedule = (): void => process.nextTick(this.#send);
 
-  /** Call this in the root context, since the replies are handled in the same. */
-  readonly flush = (): void => {
+  /** In the root context, since the replies are handled in the same. */
+  flush(): void {
+    if (this.#pending.length > 0) inRootContext(this.#send);
+  }
+
+  readonly #send = (): void => {
     const batches = this.#pending;
     this.#pending = [];
     for (const { slot, isHeartbeat } of batches) this.#open[2 * slot + +isHeartbeat] = undefined;
