@@ -5,7 +5,7 @@ import { HEARTBEAT_MS } from '../stores/store';
 import type { Store, StoreClient, StoreListener, Ticket } from '../stores/store';
 import { atMost, backgroundTimeout, whileMoving } from '../timers';
 import { LatchWakeups } from './latch-wakeups';
-import type { Services, Settings } from './services';
+import type { Services, LeaseSettings } from './services';
 import { Clock } from './clock';
 import { discard, Lease, move, TIDY_MS } from './lease';
 import type { WaitBudget } from './wait-budget';
@@ -41,7 +41,7 @@ export class LeaseManager {
   #querySequence = 2 ** 52;
   #isClosed = false;
 
-  constructor(openStore: (client: StoreClient) => Store, label: string | undefined, settings: Settings) {
+  constructor(openStore: (client: StoreClient) => Store, label: string | undefined, settings: LeaseSettings) {
     const store = (this.store = openStore({ id: this.id, label, listener: this.#listener(settings) }));
     const clock = new Clock(!store.inProcess);
     const services: Services = {
@@ -180,7 +180,7 @@ export class LeaseManager {
       : this.#services.registry.get(parseInt(id.slice(this.id.length + 1), 36));
   }
 
-  #listener({ warn, recovery, watchdogMs }: Settings): StoreListener {
+  #listener({ warn, recovery, watchdogMs }: LeaseSettings): StoreListener {
     return {
       granted: (name, id, grant) => {
         const found = this.#find(id);

@@ -5,7 +5,7 @@ import type { Lines } from './line';
 import type { Registry } from './registry';
 import type { Retrier } from './retry';
 
-export interface Settings {
+export interface LeaseSettings {
   readonly watchdogMs: number;
   readonly unavailableMs: number;
   readonly warn: Warn;
@@ -13,7 +13,7 @@ export interface Settings {
 }
 
 /** What the waits and leases of one client share. */
-export interface Services extends Settings {
+export interface Services extends LeaseSettings {
   readonly store: Store;
   readonly clock: Clock;
   readonly retrier: Retrier;

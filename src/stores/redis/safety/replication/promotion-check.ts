@@ -8,7 +8,7 @@ const REPLICA_STALL_MS = 250;
 // With nobody to ask, a replica that has left gets this long to come back or to be found promoted.
 const PAUSE_MS = 3000;
 
-interface Answer {
+interface LastAsked {
   status?: ReplicaStatus;
   pending?: Promise<ReplicaStatus>;
 }
@@ -17,7 +17,7 @@ interface Answer {
 export class PromotionCheck {
   /** The replicas that the Sentinels or the Cluster know of, including any that left before this client connected. */
   candidates: Address[] = [];
-  #answers = new Map<string, Answer>();
+  #answers = new Map<string, LastAsked>();
 
   constructor(
     private readonly roster: ReplicaRoster,
