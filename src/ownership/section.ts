@@ -147,14 +147,15 @@ export class Section {
   #settle(): Promise<void> {
     const { owner } = this;
     this.#settled = true;
-    this.#unlisten?.forEach((unlisten) => unlisten());
     if (this.#counted) owner.counts[this.mode.kind]--;
     const outermost = Section.#shrink(this);
     this.outlive();
     const weightLeft = outermost && outermost.#weight;
     if (weightLeft === 0) return owner.lease.release();
     const downgraded = outermost?.mode === EXCLUSIVE && weightLeft === SHARED.weight;
-    return this.#counted || downgraded ? owner.recordCount(downgraded) : owner.lease.throwIfLost();
+    const left = this.#counted || downgraded ? owner.recordCount(downgraded) : owner.lease.throwIfLost();
+    // Not sooner, since leaving may be what reveals a loss.
+    return this.#unlisten ? left.finally(() => this.#unlisten!.forEach((unlisten) => unlisten())) : left;
   }
 
   /**

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { LockLostError, LockTimeoutError, LockUsageError } from 'redis-baton';
-import { aborted, createRoom, failureOf, gate, range, sleep, times, track } from '../tools';
+import { aborted, blockEventLoop, createRoom, failureOf, gate, range, sleep, times, track } from '../tools';
 
 // In Cluster these lie in different slots.
 const NAMES = ['a', 'b', 'c', 'd'];
@@ -106,6 +106,18 @@ export function multiLock({ it, slow }) {
     );
     expect(error).toBeInstanceOf(LockLostError);
     expect([error.lockName, await heldOf(locks)]).toEqual(['c', []]);
+  });
+
+  it("aborts a re-entry's signal for a loss that shows only as it leaves", async ({ locks }) => {
+    const onAbort = jest.fn();
+    const outer = await locks.getMultiLock(NAMES).acquire({ leaseMs: 1000 });
+    const inner = outer.run(({ signal }) => {
+      signal.addEventListener('abort', onAbort);
+      blockEventLoop(1000);
+    });
+    await expect(inner).rejects.toThrow(LockLostError);
+    expect(onAbort).toHaveBeenCalledTimes(1);
+    await expect(outer.release()).rejects.toThrow(LockLostError);
   });
 
   it('starts over when it loses a member while it waits for another', async ({ locks, rival, queued }) => {
