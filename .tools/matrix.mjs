@@ -14,7 +14,7 @@ import { parseArgs } from 'node:util';
 import { compile } from './compile.mjs';
 
 compile('testbed');
-const { condaInstall } = await import('../.cache/build/testbed/package-managers.js');
+const { condaProgram } = await import('../.cache/build/testbed/conda-programs.js');
 const { CACHE } = await import('../.cache/build/testbed/paths.js');
 
 const SERVERS = {
@@ -43,11 +43,7 @@ function readArguments() {
 }
 
 function fetchProgram(name, spec, program) {
-  const file = join(HOME, name, 'bin', program);
-  if (spawnSync(file, ['--version']).status !== 0) {
-    console.error(`Fetching ${spec} from conda-forge into .cache/.`);
-    condaInstall(join(HOME, name), spec);
-  }
+  const file = condaProgram(name, spec, program);
   const [version] = /\d+\.\d+\.\d+/.exec(execFileSync(file, ['--version'], { encoding: 'utf8' }));
   return { name, file, version };
 }

@@ -16,9 +16,9 @@ import type { ServerOptions } from './server';
 
 export { answerCalls, startChild, type Child, type Methods, type Remote } from './child';
 export { supervise, temporaryFolder, type Supervisor } from './cleanup';
+export { nodeBinary } from './conda-programs';
 export { connect, type Clients } from './connect';
 export type { Deployment, Description, Single, Topology } from './deployment';
-export { nodeBinary } from './node-binary';
 export { CACHE, ROOT } from './paths';
 export { HOST, reservePort } from './ports';
 export { startProxy } from './proxy';
