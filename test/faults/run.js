@@ -7,6 +7,7 @@ const { Findings } = require('./checks/findings');
 const { fencedStore } = require('./fenced-store');
 const { createFleet } = require('./fleet');
 const { now } = require('./history');
+const { OUTAGE } = require('./outages');
 const { startPulse } = require('./pulse');
 const { RESOURCES } = require('./resources');
 
@@ -34,7 +35,7 @@ async function runFaults({ topology, seed, course, defect, focus, workers = 4 })
   // The proxies run here, so a stall of this process is an outage for all.
   const onStall = (from) => {
     findings.count('stalls of the proxies');
-    log({ kind: 'stalled proxies', from, to: now(), effects: ['absence', 'delay'] });
+    log({ kind: 'stalled proxies', from, to: now(), effects: OUTAGE });
   };
 
   const store = await startSingle();

@@ -1,5 +1,5 @@
 import { soon } from '../../timers';
-import { StoreError, type Reply, type Store } from '../store';
+import { isTransient, type Reply, type Store, type StoreError } from '../store';
 
 const PROBE_MS = 100;
 
@@ -20,7 +20,7 @@ export class Server {
         reply.resolve(answer);
       },
       reject: (error) => {
-        if (error instanceof StoreError && error.transient && !error.mayRun) {
+        if (isTransient(error) && !error.mayRun) {
           this.#failure = error;
           this.#probeAt = performance.now() + PROBE_MS;
         }
