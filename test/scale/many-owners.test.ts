@@ -13,10 +13,7 @@ test('the search for deadlocks among 8,000 owners, in a chain and then in a ring
   const redis = await startSingle();
   const locks = createLocks({ redis: redis.url, watchdogMs: 15_000 });
   const [warnings, lost] = [[], []];
-  // On a slow machine the waits last long enough to draw that warning.
-  locks
-    .on('warning', (warning) => warning.code === 'LONG_WAIT' || warnings.push(warning))
-    .on('lost', ({ name }) => lost.push(name));
+  locks.on('warning', (warning) => warnings.push(warning)).on('lost', ({ name }) => lost.push(name));
   const lockOf = (i) => locks.getFairLock(`n${i % OWNERS}`);
   const top = async () => {
     const args = [CLI, 'top', '--once', '--url', redis.url];
@@ -31,7 +28,8 @@ test('the search for deadlocks among 8,000 owners, in a chain and then in a ring
       if (++holding === OWNERS) allHold.open();
       const last = i === OWNERS - 1;
       await (last ? closeRing : allHold).opened;
-      await lockOf(i + 1).withLock(() => {}, last ? { signal: breakRing.signal } : {});
+      // Without a limit, a wait on a slow machine would draw the warning LONG_WAIT.
+      await lockOf(i + 1).withLock(() => {}, last ? { signal: breakRing.signal } : { waitMs: 180_000 });
     }),
   );
   const outcomes = Promise.allSettled(owners);
